@@ -1,0 +1,24 @@
+"""The record of what was repaired or passed over while a data set was opened."""
+
+from collections import Counter
+
+
+class Notes:
+    """Gathers events of one kind into one line, with their count and the first example."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+        self._examples: dict[str, object] = {}
+
+    def say(self, sentence: str) -> None:
+        self._counts[sentence] = 0
+
+    def count(self, kind: str, example: object, times: int = 1) -> None:
+        self._counts[kind] += times
+        self._examples.setdefault(kind, example)
+
+    def lines(self) -> tuple[str, ...]:
+        return tuple(
+            f"{kind}: {count} ({'first: ' if count > 1 else ''}{self._examples[kind]})." if count else kind
+            for kind, count in self._counts.items()
+        )

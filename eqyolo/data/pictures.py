@@ -1,0 +1,149 @@
+"""Read any common picture file as upright 8-bit RGB. The content decides the format, never the extension."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from io import BytesIO
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from eqyolo.data.dataset import Picture
+from eqyolo.data.pixels import ORIENTATIONS, Header, flatten, narrowing, strips, upright
+from eqyolo.errors import EqyoloError
+
+MAX_PIXELS = 120_000_000
+PICTURE_SUFFIXES = frozenset(
+    ".avif .bmp .gif .heic .heif .jfif .jp2 .jpeg .jpg .mpo .pgm .png .ppm .tif .tiff .webp".split()  # noqa: SIM905
+)
+TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+TOO_LARGE = f"over the limit of {MAX_PIXELS // 10**6} megapixels. Cut it into pieces or shrink it."
+
+
+def read_picture(source: str | Path | bytes, name: str | None = None) -> Picture:
+    """Return the picture in a file, or in a file's bytes. Messages call it `name`, or else by its path."""
+    with _opened(source, name) as file:
+        picture, header = _decode_tiff(file) if _is_tiff(file) else _decode_other(file)
+        return upright(picture, header.orientation)
+
+
+def picture_size(path: str | Path) -> tuple[int, int]:
+    """Return the width and height that `read_picture` would give, without decoding."""
+    return read_header(path).upright_size
+
+
+def read_header(path: str | Path) -> Header:
+    """Return a picture's stored size and its orientation, without decoding."""
+    with _opened(path, None) as file:
+        if not _is_tiff(file):
+            return _header(Image.open(file, formats=_formats()))
+        from eqyolo.data import tiff
+
+        with tiff.TiffFile(file) as opened:
+            return _within_limit(tiff.header(opened))
+
+
+class _TooLargeError(Exception):
+    pass
+
+
+@contextmanager
+def _opened(source: str | Path | bytes, name: str | None) -> Iterator[BinaryIO]:
+    """Open a source, and turn whatever goes wrong while it is read into one line that names it."""
+    name = name or ("The picture" if isinstance(source, bytes) else str(source))
+    try:
+        if not isinstance(source, bytes) and Path(source).is_dir():
+            raise EqyoloError(f"{name} is a folder, not a picture.")
+        with BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
+            if not file.read(1):
+                raise EqyoloError(f"{name} is empty.")
+            yield file
+    except EqyoloError:
+        raise
+    except FileNotFoundError as error:
+        raise EqyoloError(f"{name} does not exist.") from error
+    except _TooLargeError as error:
+        raise EqyoloError(f"{name} has {error} pixels, {TOO_LARGE}") from error
+    except Image.DecompressionBombError as error:
+        raise EqyoloError(f"{name} is {TOO_LARGE}") from error
+    except UnidentifiedImageError as error:
+        raise EqyoloError(f"{name} is not a picture, or is damaged. Use JPEG, PNG, TIFF, WebP or HEIC.") from error
+    except Exception as error:  # on a damaged file, each decoder raises errors of its own kinds
+        cause = " ".join(str(getattr(error, "strerror", None) or error).split()) or type(error).__name__
+        raise EqyoloError(f"{name} cannot be read as a picture: {cause.rstrip('.')}.") from error
+
+
+@cache
+def _formats() -> list[str]:
+    """Set Pillow up, and return the formats that it may try. Some others, such as EPS, would start a program."""
+    from pillow_heif import register_heif_opener
+
+    register_heif_opener()
+    Image.init()
+    if Image.MAX_IMAGE_PIXELS:  # Pillow would warn from 89 megapixels, and has no limit per call
+        Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, 2 * MAX_PIXELS)
+    return ["JPEG", "PNG", "WEBP", "AVIF", "HEIF", "BMP", "GIF", "PPM", "JPEG2000"]
+
+
+def _is_tiff(file: BinaryIO) -> bool:
+    file.seek(0)
+    signature = file.read(4)
+    file.seek(0)
+    return signature in TIFF_SIGNATURES
+
+
+def _within_limit(header: Header) -> Header:
+    if header.width * header.height > MAX_PIXELS:
+        raise _TooLargeError(f"{header.width}×{header.height}")
+    return header
+
+
+def _header(image: Image.Image) -> Header:
+    # PNG's own getexif decodes the pixels, in search of EXIF after them, where browsers ignore it.
+    orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+    return _within_limit(Header(*image.size, int(orientation) if orientation in ORIENTATIONS else 1))
+
+
+def _decode_tiff(file: BinaryIO) -> tuple[Picture, Header]:
+    from eqyolo.data import tiff
+
+    with tiff.TiffFile(file) as opened:
+        header = _within_limit(tiff.header(opened))
+        if tiff.has_plain_bands(opened):
+            return tiff.decode(opened), header
+    _formats()
+    image = Image.open(file, formats=["TIFF"])
+    image.load()  # which, for TIFF alone, also applies the orientation
+    return _from_pillow(image), Header(*image.size, 1)
+
+
+def _decode_other(file: BinaryIO) -> tuple[Picture, Header]:
+    image = Image.open(file, formats=_formats())
+    header = _header(image)
+    return _from_pillow(image), header
+
+
+def _from_pillow(image: Image.Image) -> Picture:
+    width, height = image.size
+
+    def pieces() -> Iterator[tuple[slice, Image.Image]]:
+        return ((rows, image.crop((0, rows.start, width, rows.stop))) for rows in strips(height, width))
+
+    image.load()
+    picture = np.empty((height, width, 3), np.uint8)
+    if image.mode.startswith(("I", "F")):  # grey of more than 8 bits, which Pillow's conversion would clip to white
+        narrow = narrowing(np.asarray(image.crop((0, 0, 1, 1))).dtype, (np.asarray(piece) for _, piece in pieces()))
+        for rows, piece in pieces():
+            picture[rows] = narrow(np.asarray(piece))[..., None]
+    elif image.has_transparency_data:
+        alpha = np.empty((height, width), np.uint8)
+        for rows, piece in pieces():
+            samples = np.asarray(piece.convert("RGBA"))
+            picture[rows], alpha[rows] = samples[..., :3], samples[..., 3]
+        flatten(picture, alpha)
+    else:
+        for rows, piece in pieces():
+            picture[rows] = np.asarray(piece.convert("RGB"))
+    return picture
