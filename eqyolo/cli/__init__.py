@@ -1,0 +1,32 @@
+"""The command line: one file a command, each a thin call of the library.
+
+Commands import the library inside their bodies, so that `--help` and a mistyped option answer without loading torch.
+Standard output carries the result alone; progress and messages go to standard error.
+"""
+
+import sys
+
+import typer
+
+from eqyolo.cli import detect, evaluate, train
+from eqyolo.cli.console import say
+from eqyolo.errors import EqyoloError
+
+commands = typer.Typer(
+    help="See how an object detector behaves when its input turns, and why.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+commands.command("detect")(detect.detect)
+commands.command("train")(train.train)
+commands.command("eval")(evaluate.evaluate)
+
+
+def main() -> None:
+    try:
+        commands(prog_name="eqyolo")
+    except EqyoloError as error:
+        say(f"eqyolo: {error}")
+        sys.exit(2)

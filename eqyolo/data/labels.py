@@ -37,16 +37,10 @@ class Labels:
         outlines = tuple(self.outlines[index] for index in indices)
         return Labels(self.boxes[indices], self.classes[indices], outlines, self.crowd[indices])
 
-    def moved(self, matrix: Float[np.ndarray, "2 3"]) -> "Labels":
-        """Return the labels of the picture after an affine map.
-
-        An outline gives the new box exactly. A bare box is taken to hold its inscribed ellipse: that is exact for
-        quarter turns, and in between it does not inflate as turned corners would (a square by 41% a side at 45°).
-        """
-        linear, offset = matrix[:, :2], matrix[:, 2]
-        centres = (self.boxes[:, :2] + self.boxes[:, 2:]) / 2 @ linear.T + offset
-        halves = np.sqrt(((self.boxes[:, 2:] - self.boxes[:, :2]) / 2) ** 2 @ (linear**2).T)
-        boxes = np.hstack([centres - halves, centres + halves]).astype(np.float32)
+    def moved(self, matrix: Float[np.ndarray, "row 3"]) -> "Labels":
+        """Return the labels of the picture after an affine map. An outline gives its new box exactly."""
+        boxes = moved_boxes(self.boxes, matrix).astype(np.float32)
+        linear, offset = matrix[:2, :2], matrix[:2, 2]
         outlines = tuple(None if outline is None else outline @ linear.T + offset for outline in self.outlines)
         for index, outline in enumerate(outlines):
             if outline is not None:
@@ -57,3 +51,15 @@ class Labels:
 def bounds(outline: Outline) -> Float[np.ndarray, " 4"]:
     """Return the upright box round a polygon."""
     return np.concatenate([outline.min(axis=0), outline.max(axis=0)])
+
+
+def moved_boxes(boxes: Float[np.ndarray, "box 4"], matrix: Float[np.ndarray, "row 3"]) -> Float[np.ndarray, "box 4"]:
+    """Return the upright boxes after an affine map, taking each to hold its inscribed ellipse.
+
+    That is exact for quarter turns, and in between it does not inflate as turned corners would (a square by 41% a
+    side at 45°).
+    """
+    linear, offset = matrix[:2, :2], matrix[:2, 2]
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2 @ linear.T + offset
+    halves = np.sqrt(((boxes[:, 2:] - boxes[:, :2]) / 2) ** 2 @ (linear**2).T)
+    return np.hstack([centres - halves, centres + halves])

@@ -1,0 +1,55 @@
+"""Options that several commands share, and the reading of their values."""
+
+from typing import Annotated
+
+from typer import Option
+
+from eqyolo.errors import EqyoloError
+from eqyolo.models.shipped import SHIPPED
+
+MODEL_HELP = f"A checkpoint's path, hf://owner/repo/file, or one of {', '.join(SHIPPED)}."
+DATA_HELP = "A YOLO folder or data.yaml, a COCO JSON, an xView GeoJSON, or od-mnist."
+SCALE_HELP = "Resize pictures by this factor; 1 means no resizing. Default: the model's own scale or letterbox."
+
+ModelName = Annotated[str, Option("--model", metavar="M", help=MODEL_HELP)]
+Data = Annotated[str, Option("--data", metavar="DATA", help=DATA_HELP)]
+Split = Annotated[str | None, Option(help="Which split. Default: test, else val, else all there is.")]
+Angle = Annotated[float, Option(help="Turn pictures anticlockwise by this many degrees.")]
+Scale = Annotated[float | None, Option(help=SCALE_HELP)]
+ScaleOrAuto = Annotated[
+    str | None, Option("--scale", metavar="S|auto", help=f"{SCALE_HELP} 'auto' finds the scale at which it sees most.")
+]
+Conf = Annotated[float, Option(help="The score threshold.")]
+Iou = Annotated[float | None, Option(help="The overlap threshold of suppression. Default: 0.5; 0.7 for Ultralytics.")]
+Device = Annotated[str, Option(help="cpu, cuda, cuda:N, or auto.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace what is already there.")]
+Renames = Annotated[
+    list[str] | None, Option("--map", metavar="MODEL=DATA", help="Pair a model's class with one of another name.")
+]
+ClassMap = Annotated[
+    list[str] | None,
+    Option(
+        "--class-map", metavar="OLD=NEW", help="Keep only these classes of the data, renamed or merged. Repeatable."
+    ),
+]
+
+
+def pairs(texts: list[str] | None, option: str) -> dict[str, str] | None:
+    """Read repeated `A=B` options. The first `=` after the first letter divides, so a name may begin with one."""
+    found: dict[str, str] = {}
+    for text in texts or ():
+        divide = text.find("=", 1)
+        old, new = text[:divide].strip(), text[divide + 1 :].strip()
+        if divide < 0 or not old or not new:
+            raise EqyoloError(f"{option} takes two names with = between them, not '{text}'.")
+        if found.setdefault(old, new) != new:
+            raise EqyoloError(f"{option} gives '{old}' two partners: '{found[old]}' and '{new}'.")
+    return found or None
+
+
+def scale_number(text: str | None) -> float | None:
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        raise EqyoloError(f"--scale takes a number such as 1.5, or 'auto', not '{text}'.") from None

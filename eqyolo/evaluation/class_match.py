@@ -1,0 +1,85 @@
+"""Matching a model's classes to a data set's, or to another model's, by name."""
+
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from eqyolo.errors import EqyoloError
+from eqyolo.inference.detections import Detections
+
+LISTED_NAMES = 12
+
+
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - LISTED_NAMES} more" if len(names) > LISTED_NAMES else ""
+    return ", ".join(f"'{name}'" for name in names[:LISTED_NAMES]) + more
+
+
+def find_class(name: str, names: Sequence[str]) -> int | None:
+    """Return the index of a name. Case, and space against hyphen or underscore, matter only where they must."""
+    if name in names:
+        return names.index(name)
+    alike = [index for index, other in enumerate(names) if _plain(other) == _plain(name)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _plain(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("-", " ").replace("_", " ").split())
+
+
+def check_renames(renames: Mapping[str, str], model_names: Sequence[str], data_names: Sequence[str]) -> None:
+    for model_name, data_name in renames.items():
+        for name, names, owner in ((model_name, model_names, "model"), (data_name, data_names, "data")):
+            if find_class(name, names) is None:
+                raise EqyoloError(
+                    f"--map {model_name}={data_name}: the {owner} has no class '{name}', only {listed(names)}."
+                )
+
+
+@dataclass(frozen=True)
+class ClassMatch:
+    model_names: tuple[str, ...]
+    data_names: tuple[str, ...]
+    data_class_of: tuple[int, ...]  # for each of the model's classes; -1 where the data has none
+
+    @classmethod
+    def by_name(
+        cls, model_names: Sequence[str], data_names: Sequence[str], renames: Mapping[str, str] | None = None
+    ) -> "ClassMatch":
+        renamed = {find_class(old, model_names): new for old, new in (renames or {}).items()}
+        found = [find_class(renamed.get(index, name), data_names) for index, name in enumerate(model_names)]
+        if all(index is None for index in found):
+            raise EqyoloError(
+                f"No class name matches: the model has {listed(model_names)}, and the data has {listed(data_names)}. "
+                "Pair them with --map MODEL=DATA."
+            )
+        return cls(tuple(model_names), tuple(data_names), tuple(-1 if index is None else index for index in found))
+
+    @property
+    def only_in_model(self) -> tuple[str, ...]:
+        return tuple(name for name, index in zip(self.model_names, self.data_class_of, strict=True) if index < 0)
+
+    @property
+    def only_in_data(self) -> tuple[str, ...]:
+        return tuple(name for index, name in enumerate(self.data_names) if index not in self.data_class_of)
+
+    def notes(self) -> list[str]:
+        notes = []
+        if self.only_in_model:
+            notes.append(
+                f"The data has no class for the model's {listed(self.only_in_model)}: those detections are left out."
+            )
+        if self.only_in_data:
+            notes.append(
+                f"The model has no class for the data's {listed(self.only_in_data)}: those labels are left out."
+            )
+        return notes
+
+    def translate(self, detections: Detections, iou: float | None = None) -> Detections:
+        """Return the detections under the data's classes. With `iou`, classes that merge also suppress each other."""
+        classes = np.array(self.data_class_of)[detections.classes]
+        renamed = replace(detections, classes=classes, class_names=self.data_names).take(classes >= 0)
+        matched = [index for index in self.data_class_of if index >= 0]
+        return renamed.take(renamed.survivors(iou)) if iou is not None and len(set(matched)) < len(matched) else renamed

@@ -1,0 +1,117 @@
+"""Precision, recall and AP of one model on one split."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from eqyolo.data.dataset import Dataset
+from eqyolo.errors import EqyoloError
+from eqyolo.evaluation.class_match import ClassMatch, check_renames
+from eqyolo.evaluation.matching import Matches, match
+from eqyolo.evaluation.precision import average_precision
+from eqyolo.inference.canvas import turning
+from eqyolo.inference.detections import DEFAULT_CONF, check_thresholds
+from eqyolo.inference.model import Model
+from eqyolo.progress import Progress, silent
+
+AP_FLOOR = 0.001  # AP ranks everything that scores above this
+
+
+@dataclass(frozen=True)
+class ClassScores:
+    """Precision and recall are taken at IoU 0.5 and the score threshold. Figures that need labels are None without."""
+
+    name: str
+    labels: int
+    precision: float | None
+    recall: float | None
+    ap50: float | None
+    ap50_95: float | None
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    model: str
+    data: str
+    split: str
+    pictures: int
+    angle: float
+    conf: float
+    classes: tuple[ClassScores, ...]  # those that the model and the data share
+    notes: tuple[str, ...]
+
+    def mean(self, figure: str) -> float:
+        """Average a figure over the classes that have labels."""
+        return float(np.mean([getattr(scores, figure) or 0.0 for scores in self.classes if scores.labels]))
+
+    @property
+    def map50(self) -> float:
+        return self.mean("ap50")
+
+    def as_json(self) -> dict[str, Any]:
+        means = {"precision": "precision", "recall": "recall", "map50": "ap50", "map50_95": "ap50_95"}
+        return {"version": 1} | {key: self.mean(figure) for key, figure in means.items()} | asdict(self)
+
+
+def score_class(matches: Matches, class_index: int, name: str, label_count: int, conf: float) -> ClassScores:
+    members = np.flatnonzero(matches.classes == class_index)
+    members = members[np.argsort(-matches.scores[members], kind="stable")]
+    right, counted = matches.label[members] >= 0, ~matches.excused[members]
+    shown = (matches.scores[members] > conf) & counted[:, 0]
+    hits = int(right[shown, 0].sum())
+    precision = hits / int(shown.sum()) if shown.any() else None
+    if not label_count:
+        return ClassScores(name, 0, precision, None, None, None)
+    by_threshold = [
+        average_precision(column, label_count, weights.astype(float))
+        for column, weights in zip(right.T, counted.T, strict=True)
+    ]
+    return ClassScores(name, label_count, precision, hits / label_count, by_threshold[0], float(np.mean(by_threshold)))
+
+
+def label_counts(dataset: Dataset) -> np.ndarray:
+    classes = [item.labels.classes[~item.labels.crowd] for item in dataset.items]
+    return np.bincount(np.concatenate(classes), minlength=len(dataset.class_names))
+
+
+def shared_classes(model: Model, dataset: Dataset, classes: ClassMatch) -> list[int]:
+    """Return the data's classes that the model has too. At least one of them must have labels."""
+    shared = sorted(set(classes.data_class_of) - {-1})
+    if not label_counts(dataset)[shared].any():
+        raise EqyoloError(f"The {dataset.split} split of {dataset.source} has no label of any class of {model.name}.")
+    return shared
+
+
+def evaluate(
+    model: Model,
+    dataset: Dataset,
+    *,
+    angle: float = 0.0,
+    scale: float | None = None,
+    conf: float = DEFAULT_CONF,
+    iou: float | None = None,
+    renames: Mapping[str, str] | None = None,
+    progress: Progress = silent,
+) -> Evaluation:
+    """Score a model on a data set whose pictures and labels are turned by `angle`."""
+    if not dataset.labelled:
+        raise EqyoloError(f"{dataset.source} has no labels to evaluate against. `eqyolo audit` works without.")
+    iou = model.conventions.iou if iou is None else iou
+    check_thresholds(conf, iou)
+    check_renames(renames or {}, model.class_names, dataset.class_names)
+    classes = ClassMatch.by_name(model.class_names, dataset.class_names, renames)
+    shared = shared_classes(model, dataset, classes)
+
+    parts = []
+    for done, item in enumerate(dataset.items, start=1):
+        found = classes.translate(model.detect(item.read(), angle, scale, min(AP_FLOOR, conf), iou), iou)
+        parts.append(match(found, item.labels.moved(turning((item.width, item.height), angle))))
+        progress(done, len(dataset.items))
+    matches, counts = Matches.joined(parts), label_counts(dataset)
+    scores = tuple(
+        score_class(matches, index, dataset.class_names[index], int(counts[index]), conf) for index in shared
+    )
+    notes = (*dataset.notes, *classes.notes())
+    return Evaluation(model.name, dataset.source, dataset.split, len(dataset.items), angle, conf, scores, notes)

@@ -1,0 +1,87 @@
+"""Joining detections that come from several passes: the tiles of one canvas, or turned copies of one picture."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from eqyolo.data.labels import moved_boxes
+from eqyolo.inference.canvas import Canvas, transform, turning
+from eqyolo.inference.detections import Detections, overlaps
+from eqyolo.inference.tiles import cuts
+
+TEST_TIME_TURNS = (1, 4, 8)
+VOTE_FLOOR = 0.02  # what a turn must score to count in the mean
+VOTE_OVERLAP = 0.4
+VOTE_CHUNK = 512
+
+
+def merge_tiles(tiles: Iterable[Detections], canvas: Canvas, iou: float) -> Detections:
+    """Suppress within each tile, then across the seams."""
+    parts = [candidates.take(candidates.survivors(iou)) for candidates in tiles]
+    if len(parts) == 1:
+        return parts[0].clipped()
+    found = Detections.joined(parts)
+    corners = transform(np.linalg.inv(canvas.to_turned), found.boxes.reshape(-1, 2, 2))
+    near_seam = np.zeros(len(found), bool)
+    for axis, length in enumerate(canvas.size):
+        low, high = corners[:, :, axis].T
+        seams = cuts(length)[1:-1]
+        near_seam |= np.searchsorted(seams, 2 * low - high) != np.searchsorted(seams, 2 * high - low)
+    kept = ~near_seam
+    kept[np.flatnonzero(near_seam)[found.take(near_seam).survivors(iou)]] = True
+    return found.take(kept).clipped()
+
+
+def merge_turns(
+    detect: Callable[[Canvas, float], Detections], canvas: Canvas, turns: int, conf: float, iou: float
+) -> Detections:
+    """Test-time rotation: run evenly turned copies, turn their boxes back, and let them vote.
+
+    An object's score is the mean of its best scores in the copies, one that misses it counting as 0. Its box is the
+    score-weighted mean over the copies that are quarter turns away, since only their boxes turn back exactly.
+    """
+    picture_size = canvas.resized.picture_size
+    copies = []
+    for turn in range(turns):
+        other = replace(canvas, angle=canvas.angle + 360 * turn / turns)
+        found = detect(other, min(conf, VOTE_FLOOR))
+        back = turning(picture_size, canvas.angle) @ np.linalg.inv(turning(picture_size, other.angle))
+        copies.append(replace(found, boxes=moved_boxes(found.boxes, back), octagons=None, size=canvas.turned_size))
+    return vote(copies, conf, iou)
+
+
+def vote(copies: list[Detections], conf: float, iou: float) -> Detections:
+    exact = [turn * 4 % len(copies) == 0 for turn in range(len(copies))]
+    everything = Detections.joined(copies)
+    leaders = everything.take(everything.survivors(iou))
+    total, weights, weighted = np.zeros(len(leaders)), np.zeros(len(leaders)), np.zeros((len(leaders), 4))
+    for copy, is_exact in zip(copies, exact, strict=True):
+        voters, leader_of = _nearest_leaders(copy, leaders)
+        leader_of, first = np.unique(leader_of, return_index=True)  # a copy's strongest box speaks for it
+        scores = copy.scores[voters[first]]
+        total[leader_of] += scores
+        if is_exact:
+            weights[leader_of] += scores
+            weighted[leader_of] += copy.boxes[voters[first]] * scores[:, None]
+    boxes = np.where(weights[:, None] > 0, weighted / np.maximum(weights, 1e-12)[:, None], leaders.boxes)
+    merged = Detections.joined([replace(leaders, boxes=boxes, scores=total / len(copies))])
+    merged = merged.take(merged.scores > conf)
+    return merged.take(merged.survivors(iou)).clipped()
+
+
+def _nearest_leaders(copy: Detections, leaders: Detections) -> tuple[np.ndarray, np.ndarray]:
+    """Return which of a copy's boxes overlap a leader of their class, and the strongest such leader of each."""
+    leader_of = np.full(len(copy), -1)
+    by_row = np.argsort(copy.boxes[:, 1])
+    for start in range(0, len(copy), VOTE_CHUNK):  # band by band, so that a large picture costs no square
+        chunk = by_row[start : start + VOTE_CHUNK]
+        boxes = copy.boxes[chunk]
+        near = np.flatnonzero((leaders.boxes[:, 3] > boxes[:, 1].min()) & (leaders.boxes[:, 1] < boxes[:, 3].max()))
+        agree = (overlaps(boxes, leaders.boxes[near]) > VOTE_OVERLAP) & (
+            copy.classes[chunk, None] == leaders.classes[near]
+        )
+        if len(near):
+            leader_of[chunk] = np.where(agree.any(axis=1), near[agree.argmax(axis=1)], -1)
+    voters = np.flatnonzero(leader_of >= 0)
+    return voters, leader_of[voters]

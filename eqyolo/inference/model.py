@@ -1,0 +1,141 @@
+"""A loaded model: the library's front door."""
+
+import time
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from eqyolo.data.dataset import Picture
+from eqyolo.data.pictures import read_picture
+from eqyolo.errors import EqyoloError
+from eqyolo.inference.canvas import Canvas, Resized, Window
+from eqyolo.inference.detections import DEFAULT_CONF, Cell, Detections, check_thresholds
+from eqyolo.inference.merging import TEST_TIME_TURNS, merge_tiles, merge_turns
+from eqyolo.inference.observation import Observation, centres_of, check_cell
+from eqyolo.inference.runtime import Answers, OnnxRuntime, TorchRuntime, torch_device
+from eqyolo.inference.tiles import tiles_of
+from eqyolo.models.architecture import KIND_TITLES
+from eqyolo.models.checkpoint import Checkpoint
+from eqyolo.models.detector import Detector
+from eqyolo.models.freeze import freeze
+from eqyolo.models.sources import load_checkpoint
+
+PictureSource = str | Path | Picture
+
+
+def as_picture(source: PictureSource) -> Picture:
+    if isinstance(source, str | Path):
+        return read_picture(source)
+    picture = np.asarray(source)
+    if picture.dtype != np.uint8 or picture.ndim != 3 or picture.shape[2] != 3 or not picture.size:
+        raise EqyoloError(
+            f"A picture must be a path or a height×width×3 array of uint8 RGB, not {picture.dtype} of shape {picture.shape}."
+        )
+    return np.ascontiguousarray(picture)
+
+
+class Model:
+    """Safe to use from several threads at once."""
+
+    def __init__(self, name: str, checkpoint: Checkpoint, device: str = "cpu") -> None:
+        self.name = name
+        self.checkpoint = checkpoint
+        self.architecture = checkpoint.detector.architecture
+        self.class_names = checkpoint.class_names
+        self.conventions = checkpoint.conventions
+        self.device = torch_device(device)
+        self.parameter_count = sum(parameter.numel() for parameter in checkpoint.detector.parameters())
+
+    def __repr__(self) -> str:
+        return f"Model({self.name!r}: {self.title}, {self.parameter_count:,} parameters, classes {self.class_names})"
+
+    @property
+    def title(self) -> str:
+        return KIND_TITLES[self.architecture.kind]
+
+    @cached_property
+    def frozen(self) -> Detector:
+        """The network as plain convolutions, on the CPU."""
+        return freeze(self.checkpoint.detector)
+
+    @cached_property
+    def runtime(self) -> Callable[[np.ndarray], Answers]:
+        if self.device.type == "cpu":
+            return OnnxRuntime(self.frozen)
+        return TorchRuntime(freeze(self.checkpoint.detector), self.device)
+
+    def default_scale(self, width: int, height: int) -> float:
+        """The scale that the model was trained at; for an Ultralytics model, its letterbox's."""
+        if self.conventions.letterbox:
+            return min(self.conventions.letterbox[0] / height, self.conventions.letterbox[1] / width)
+        return self.conventions.scale
+
+    def resize(self, picture: PictureSource, scale: float | None = None) -> Resized:
+        pixels = as_picture(picture)
+        scale = self.default_scale(pixels.shape[1], pixels.shape[0]) if scale is None else scale
+        return Resized.of(pixels, scale, self.conventions.fill, letterboxed=self.conventions.letterbox is not None)
+
+    def look(self, canvas: Canvas, window: Window) -> Observation:
+        """Run the network once."""
+        runtime, pixels = self.runtime, canvas.render(window)
+        started = time.perf_counter()
+        distances, scores = runtime(pixels)
+        seconds = time.perf_counter() - started
+        return Observation(canvas, window, distances, scores, self.class_names, self.conventions, seconds)
+
+    def observe(
+        self, picture: PictureSource, angle: float = 0.0, scale: float | None = None, cell: Cell | None = None
+    ) -> Observation:
+        """Return every cell's answer. On a picture large enough for tiles: those of the tile that holds `cell`."""
+        return self.observe_canvas(Canvas(self.resize(picture, scale), angle), cell)
+
+    def observe_canvas(self, canvas: Canvas, cell: Cell | None = None) -> Observation:
+        x, y = np.array(canvas.size) / 2
+        if cell is not None:
+            check_cell(cell, canvas.size)
+            x, y = centres_of(np.array([[cell.stride, cell.row, cell.col]]))[0]
+        tile = next(tile for tile in tiles_of(canvas.size) if x < tile.core.right and y < tile.core.bottom)
+        return self.look(canvas, tile.window)
+
+    def candidates(self, canvas: Canvas, conf: float) -> Iterator[Detections]:
+        """Yield what scores above `conf` before suppression, tile by tile."""
+        for tile in tiles_of(canvas.size):
+            found = self.look(canvas, tile.window).candidates(conf)
+            if tile.core != tile.window:
+                x, y = centres_of(found.cells).T
+                core = tile.core
+                found = found.take((core.left < x) & (x < core.right) & (core.top < y) & (y < core.bottom))
+            yield found
+
+    def detect(
+        self,
+        picture: PictureSource,
+        angle: float = 0.0,
+        scale: float | None = None,
+        conf: float = DEFAULT_CONF,
+        iou: float | None = None,
+        turns: int = 1,
+    ) -> Detections:
+        """Return the objects in the picture turned anticlockwise by `angle`, in that turned picture's pixels.
+
+        `scale` resizes what the network sees. With `turns` of 4 or 8, that many evenly turned copies are merged.
+        """
+        return self.detect_canvas(Canvas(self.resize(picture, scale), angle), conf, iou, turns)
+
+    def detect_canvas(
+        self, canvas: Canvas, conf: float = DEFAULT_CONF, iou: float | None = None, turns: int = 1
+    ) -> Detections:
+        iou = self.conventions.iou if iou is None else iou
+        check_thresholds(conf, iou)
+        if turns not in TEST_TIME_TURNS:
+            raise EqyoloError(f"Test-time rotation takes 1, 4 or 8 turns, not {turns}.")
+        if turns == 1:
+            return merge_tiles(self.candidates(canvas, conf), canvas, iou)
+        return merge_turns(lambda other, floor: self.detect_canvas(other, floor, iou), canvas, turns, conf, iou)
+
+
+def load(source: str | Path, device: str = "cpu") -> Model:
+    """Load a shipped model by name, a checkpoint by path, or `hf://owner/repo/file`."""
+    return Model(Path(source).name, load_checkpoint(source), device)

@@ -1,0 +1,62 @@
+"""Running the network itself: RGB in, every cell's distances and scores out. ONNX Runtime on a CPU, PyTorch on CUDA."""
+
+import numpy as np
+import onnxruntime
+import torch
+from jaxtyping import Float
+
+from eqyolo.errors import EqyoloError
+from eqyolo.models.decode import expected_distances
+from eqyolo.models.detector import Detector
+from eqyolo.models.onnx_graph import INPUT, Graph, write_network
+
+Answers = tuple[Float[np.ndarray, "direction cell"], Float[np.ndarray, "class cell"]]
+
+
+def torch_device(name: str) -> torch.device:
+    """Read `auto`, `cpu`, `cuda` or `cuda:N`."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name == "cpu":
+        return torch.device(name)
+    kind, _, number = name.partition(":")
+    if kind != "cuda" or not (number or "0").isdecimal():
+        raise EqyoloError(f"The device must be auto, cpu, cuda or cuda:N, not '{name}'.")
+    if int(number or 0) >= torch.cuda.device_count():
+        raise EqyoloError(f"There is no device {name}: PyTorch sees {torch.cuda.device_count()} CUDA devices here.")
+    return torch.device(name)
+
+
+class TorchRuntime:
+    def __init__(self, frozen: Detector, device: torch.device) -> None:
+        self.detector = frozen.to(device)
+        self.device = device
+
+    def __call__(self, pixels: Float[np.ndarray, "height width 3"]) -> Answers:
+        # TF32, which cuDNN uses by default, would cost quarter turns their exactness.
+        with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            logits = self.detector(torch.from_numpy(pixels).to(self.device)[None].permute(0, 3, 1, 2))
+            return expected_distances(logits.distances[0]).cpu().numpy(), logits.classes[0].sigmoid().cpu().numpy()
+
+
+class OnnxRuntime:
+    """Takes as many threads as PyTorch does, so `OMP_NUM_THREADS` and `torch.set_num_threads` rule both."""
+
+    def __init__(self, frozen: Detector) -> None:
+        graph = Graph()
+        distances, scores = write_network(graph, frozen, INPUT)
+        outputs = {
+            "distances": (distances, ["batch", "direction", "cell"]),
+            "scores": (scores, ["batch", "class", "cell"]),
+        }
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = torch.get_num_threads()
+        options.enable_mem_pattern = False  # it would keep a plan for every size that a turning picture passes through
+        options.add_session_config_entry("session.force_spinning_stop", "1")  # leave the cores to the other model
+        onnxruntime.disable_telemetry_events()
+        model = graph.model(outputs).SerializeToString()
+        self.session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+    def __call__(self, pixels: Float[np.ndarray, "height width 3"]) -> Answers:
+        distances, scores = self.session.run(None, {INPUT: np.ascontiguousarray(pixels.transpose(2, 0, 1))[None]})
+        return distances[0], scores[0]

@@ -1,0 +1,54 @@
+"""The few choices that fix a network's shape. Imports no torch, so that the command line can list them."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+ORIENTATIONS = 8
+STRIDES = (8, 16, 32)
+BINS = 16  # each distance to a box's edge is a distribution over 0 to 15 cells
+
+# Orientation j measures the distance to the edge in direction j × 45°. The head lists left, top, right and bottom,
+# as YOLOv8 does, and then the same four for the box that is turned anticlockwise by 45°.
+DIRECTIONS = (4, 2, 0, 6, 5, 3, 1, 7)
+
+Kind = Literal["yolo", "eq", "smooth"]
+Size = Literal["n", "s", "m", "l", "x"]
+ClassPooling = Literal["soft", "last", "first"]
+BoxReadout = Literal["one-field", "average", "first-orientation"]
+
+KIND_TITLES: dict[Kind, str] = {"yolo": "YOLOv8", "eq": "Eq-YOLO", "smooth": "Smoothed YOLOv8"}
+
+# depth factor, width factor, most channels before the width factor
+SIZES: dict[Size, tuple[float, float, int]] = {
+    "n": (0.33, 0.25, 1024),
+    "s": (0.33, 0.50, 1024),
+    "m": (0.67, 0.75, 768),
+    "l": (1.00, 1.00, 512),
+    "x": (1.00, 1.25, 512),
+}
+
+
+@dataclass(frozen=True)
+class Architecture:
+    kind: Kind
+    classes: int
+    size: Size = "n"
+    class_pooling: ClassPooling = "soft"  # Eq-YOLO only
+    box_readout: BoxReadout = "one-field"  # Eq-YOLO only
+
+    @property
+    def has_orientations(self) -> bool:
+        return self.kind == "eq"
+
+    @property
+    def has_octagons(self) -> bool:
+        """Whether the head also gives the four diagonal distances."""
+        return self.has_orientations and self.box_readout != "first-orientation"
+
+    def channels(self, stride: int) -> int:
+        _, width, most = SIZES[self.size]
+        return math.ceil(min(32 * stride, most) * width / 8) * 8
+
+    def repeats(self, at_full_depth: int) -> int:
+        return max(round(at_full_depth * SIZES[self.size][0]), 1)

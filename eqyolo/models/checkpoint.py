@@ -1,0 +1,134 @@
+"""A trained detector with all that is needed to run it, and its safetensors file."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from eqyolo.errors import EqyoloError
+from eqyolo.files import replacing
+from eqyolo.models.architecture import ORIENTATIONS, Architecture
+from eqyolo.models.bases import Bases
+from eqyolo.models.detector import Detector
+
+FORMAT_VERSION = 1
+METADATA_KEY = "eqyolo"
+MAX_CLASSES = 10_000
+GREY = 114
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """How a model expects pictures to reach it and its answers to be read."""
+
+    fill: int = GREY  # the grey level round the picture
+    scale: float = 1.0  # what training resized pictures by
+    letterbox: tuple[int, int] | None = None  # Ultralytics' input height and width, where the model is one of theirs
+
+    @property
+    def iou(self) -> float:
+        """The default overlap above which the weaker of two boxes is suppressed."""
+        return 0.7 if self.letterbox else 0.5
+
+    @property
+    def best_class_only(self) -> bool:
+        """Whether a cell proposes its best class alone, as in Ultralytics' `predict`, or every class that scores."""
+        return self.letterbox is not None
+
+
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    detector: Detector
+    class_names: tuple[str, ...]
+    conventions: Conventions = field(default_factory=Conventions)
+    object_size: float | None = None  # the median longer side of the training objects, in the model's pixels
+    training: dict[str, Any] = field(default_factory=dict)  # the settings that made it, for the record
+
+
+def write_tensors(path: Path, tensors: dict[str, Tensor], header: dict[str, Any]) -> None:
+    contiguous = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    with replacing(path) as partial:
+        partial.write_bytes(save(contiguous, {METADATA_KEY: json.dumps(header)}))
+
+
+def read_tensors(path: Path, name: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    try:
+        with safe_open(path, "pt") as file:
+            header = json.loads((file.metadata() or {})[METADATA_KEY])
+            return {key: file.get_tensor(key) for key in file.keys()}, dict(header)  # noqa: SIM118
+    except KeyError:
+        raise EqyoloError(f"{name} holds bare tensors: it is a safetensors file, but no eqyolo checkpoint.") from None
+    except (SafetensorError, OSError, ValueError, TypeError) as error:
+        raise EqyoloError(f"{name} is damaged, cut short or not a checkpoint ({error}).") from error
+
+
+def bases_tensors(bases: Bases | None) -> dict[str, Tensor]:
+    return {} if bases is None else {"bases.stem": bases.stem, "bases.body": bases.body}
+
+
+def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
+    """Write filters in half precision, and norms, biases and bases in full."""
+    detector = checkpoint.detector
+    weights = {name: tensor.half() if tensor.ndim > 1 else tensor for name, tensor in detector.state_dict().items()}
+    header = {
+        "format": "checkpoint",
+        "version": FORMAT_VERSION,
+        "architecture": asdict(detector.architecture),
+        "class_names": checkpoint.class_names,
+        "conventions": asdict(checkpoint.conventions),
+        "object_size": checkpoint.object_size,
+        "training": checkpoint.training,
+    }
+    write_tensors(path, weights | bases_tensors(detector.bases), header)
+
+
+def read_checkpoint(path: Path, name: str) -> Checkpoint:
+    tensors, header = read_tensors(path, name)
+    if header.get("format") != "checkpoint":
+        raise EqyoloError(f"{name} is the state of an unfinished run, not a checkpoint. Run its command again.")
+    if header.get("version") != FORMAT_VERSION:
+        raise EqyoloError(
+            f"{name} has checkpoint format {header.get('version')}, and this eqyolo reads {FORMAT_VERSION}. Upgrade it."
+        )
+    try:
+        architecture = Architecture(**header["architecture"])
+        class_names = tuple(str(class_name) for class_name in header["class_names"])
+        if len(class_names) != architecture.classes:
+            raise ValueError("its class names do not fit its head")
+        bases = _pop_bases(tensors) if architecture.has_orientations else None
+        stored = header["conventions"]
+        letterbox = stored["letterbox"] and (int(stored["letterbox"][0]), int(stored["letterbox"][1]))
+        conventions = Conventions(int(stored["fill"]), float(stored["scale"]), letterbox)
+        detector = restore_detector(architecture, bases, tensors)
+        return Checkpoint(detector, class_names, conventions, header["object_size"], dict(header["training"]))
+    except (KeyError, TypeError, ValueError, IndexError) as error:
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise EqyoloError(f"{name} is a damaged checkpoint: {reason}.") from error
+
+
+def _pop_bases(tensors: dict[str, Tensor]) -> Bases:
+    stem, body = tensors.pop("bases.stem").float(), tensors.pop("bases.body").float()
+    for basis in (stem, body):
+        if basis.ndim != 4 or basis.shape[1] != ORIENTATIONS or not 0 < basis.numel() < 100_000:
+            raise ValueError("its bases have the wrong shape")
+    return Bases(stem, body)
+
+
+def restore_detector(architecture: Architecture, bases: Bases | None, weights: dict[str, Tensor]) -> Detector:
+    """Build a detector round stored weights. Raises ValueError where they do not fit it."""
+    if not 0 < architecture.classes <= MAX_CLASSES:
+        raise ValueError(f"it has {architecture.classes:,} classes, and the limit is {MAX_CLASSES:,}")
+    with torch.random.fork_rng(devices=[]):  # loading must not move the caller's random numbers on
+        detector = Detector(architecture, bases)
+    try:
+        detector.load_state_dict(weights)
+    except RuntimeError:
+        raise ValueError("its weights do not fit its architecture") from None
+    if not all(tensor.isfinite().all() for tensor in detector.state_dict().values()):
+        raise ValueError("some of its weights are not finite numbers")
+    return detector.eval()

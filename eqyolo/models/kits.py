@@ -1,0 +1,107 @@
+"""Layer kits: the parts in which YOLOv8, its smoothed control and Eq-YOLO differ."""
+
+import math
+
+from torch import nn
+
+from eqyolo.models.architecture import BINS, ORIENTATIONS, Architecture
+from eqyolo.models.bases import STEM_RINGS, Bases
+from eqyolo.models.blocks import ConvBlock
+from eqyolo.models.field_norm import FieldNorm
+from eqyolo.models.readouts import DistanceConv, OrientationMax, OrientationSoftMax
+from eqyolo.models.resampling import BlurDown, RoundMaxPool
+from eqyolo.models.steerable import SteerableConv, pointwise_basis
+
+NORM_EPS = 1e-3
+NORM_MOMENTUM = 0.03
+
+
+def _plain_block(in_channels: int, out_channels: int, size: int, stride: int = 1) -> ConvBlock:
+    conv = nn.Conv2d(in_channels, out_channels, size, stride, padding=(size - 1) // 2, bias=False)
+    return ConvBlock(conv, nn.BatchNorm2d(out_channels, NORM_EPS, NORM_MOMENTUM))
+
+
+class PlainKit:
+    """YOLOv8 as published."""
+
+    def conv(self, in_channels: int, out_channels: int, size: int) -> nn.Module:
+        return _plain_block(in_channels, out_channels, size)
+
+    def stem(self, out_channels: int) -> nn.Module:
+        return _plain_block(3, out_channels, 3, stride=2)
+
+    def downsample(self, in_channels: int, out_channels: int) -> nn.Module:
+        return _plain_block(in_channels, out_channels, 3, stride=2)
+
+    def upsample(self) -> nn.Module:
+        return nn.Upsample(scale_factor=2, mode="nearest")
+
+    def pool(self) -> nn.Module:
+        return nn.MaxPool2d(5, stride=1, padding=2)
+
+    def box_tower(self, in_channels: int, hidden: int) -> nn.Module:
+        return nn.Sequential(self.conv(in_channels, hidden, 3), self.conv(hidden, hidden, 3))
+
+    def box_readout(self, hidden: int) -> nn.Module:
+        return nn.Conv2d(hidden, 4 * BINS, 1)
+
+    def class_branch(self, in_channels: int, hidden: int, classes: int) -> tuple[nn.Module, nn.Module]:
+        """Return the hidden layers, and the read-out that turns them into one logit a class."""
+        tower = nn.Sequential(self.conv(in_channels, hidden, 3), self.conv(hidden, hidden, 3))
+        return tower, nn.Conv2d(hidden, classes, 1)
+
+
+class SmoothKit(PlainKit):
+    """YOLOv8 with Eq-YOLO's stem, blur, pooling and upsampling, but free filters: smoothing without equivariance."""
+
+    def stem(self, out_channels: int) -> nn.Module:
+        return _plain_block(3, out_channels, STEM_RINGS.size, stride=2)
+
+    def downsample(self, in_channels: int, out_channels: int) -> nn.Module:
+        return nn.Sequential(BlurDown(in_channels), self.conv(in_channels, out_channels, 3))
+
+    def upsample(self) -> nn.Module:
+        return nn.Upsample(scale_factor=2, mode="bilinear")
+
+    def pool(self) -> nn.Module:
+        return RoundMaxPool()
+
+
+class EquivariantKit(SmoothKit):
+    """Eq-YOLO: every 8 channels are one regular field of C8."""
+
+    def __init__(self, architecture: Architecture, bases: Bases) -> None:
+        self.architecture = architecture
+        self.bases = bases
+
+    def conv(self, in_channels: int, out_channels: int, size: int) -> nn.Module:
+        conv = SteerableConv(in_channels, out_channels, pointwise_basis() if size == 1 else self.bases.body)
+        return ConvBlock(conv, FieldNorm(out_channels, NORM_EPS, NORM_MOMENTUM))
+
+    def stem(self, out_channels: int) -> nn.Module:
+        conv = SteerableConv(3, out_channels, self.bases.stem, stride=2, lifting=True)
+        return ConvBlock(conv, FieldNorm(out_channels, NORM_EPS, NORM_MOMENTUM))
+
+    def box_readout(self, hidden: int) -> nn.Module:
+        return DistanceConv(hidden, self.architecture.box_readout)
+
+    def class_branch(self, in_channels: int, hidden: int, classes: int) -> tuple[nn.Module, nn.Module]:
+        hidden = math.ceil(hidden / ORIENTATIONS) * ORIENTATIONS
+        pooling = self.architecture.class_pooling
+        if pooling == "first":  # the paper's v2; once pooled, only 1×1 kernels keep the invariance
+            fields = in_channels // ORIENTATIONS
+            pooled = [OrientationMax(), _plain_block(fields, hidden, 1), _plain_block(hidden, hidden, 1)]
+            return nn.Sequential(*pooled), nn.Conv2d(hidden, classes, 1)
+        if pooling == "last":  # the paper's v1
+            width, size, pool = hidden, 3, nn.Sequential(OrientationMax())
+        else:  # a wide 1×1 in place of the second 3×3 pays for the blur's time
+            width, size, pool = 2 * hidden, 1, nn.Sequential(OrientationSoftMax())
+        tower = nn.Sequential(self.conv(in_channels, hidden, 3), self.conv(hidden, width, size))
+        return tower, pool.insert(0, SteerableConv(width, classes * ORIENTATIONS, pointwise_basis(), bias=True))
+
+
+def kit_for(architecture: Architecture, bases: Bases | None) -> PlainKit:
+    if architecture.has_orientations:
+        assert bases is not None, "Eq-YOLO is built on bases"
+        return EquivariantKit(architecture, bases)
+    return SmoothKit() if architecture.kind == "smooth" else PlainKit()

@@ -1,0 +1,41 @@
+"""Fixed layers that change a grid's size or reach without favouring a direction."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+BLUR_TAPS = 4
+
+
+class BlurDown(nn.Module):
+    """Halve a grid with a binomial blur.
+
+    The kernel is even, so each output sits at the centre of a 2×2 block. A 3×3 kernel with stride 2 samples off
+    centre, and that alone breaks equivariance.
+    """
+
+    kernel: Tensor
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.padding = BLUR_TAPS // 2 - 1
+        taps = torch.tensor([math.comb(BLUR_TAPS - 1, tap) for tap in range(BLUR_TAPS)]) / 2 ** (BLUR_TAPS - 1)
+        self.register_buffer("kernel", torch.outer(taps, taps).repeat(channels, 1, 1, 1), persistent=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        with torch.autocast(features.device.type, enabled=False):  # ten times slower in bfloat16 on a CPU
+            blurred = functional.conv2d(
+                features.float(), self.kernel, stride=2, padding=self.padding, groups=len(self.kernel)
+            )
+        return blurred.to(features.dtype)
+
+
+class RoundMaxPool(nn.Module):
+    """A 5×5 maximum without the corners, which reaches about as far along a diagonal as along an axis."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        wide = functional.max_pool2d(features, (3, 5), stride=1, padding=(1, 2))
+        tall = functional.max_pool2d(features, (5, 3), stride=1, padding=(2, 1))
+        return torch.maximum(wide, tall)

@@ -1,0 +1,73 @@
+"""Convolutions that commute with turns. Channel `8 * f + j` is orientation `j` of field `f`."""
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+from torch.nn import functional
+
+from eqyolo.models.architecture import ORIENTATIONS
+from eqyolo.models.bases import Basis
+
+Filters = Float[Tensor, "out in size size"]
+
+
+def turn_fields(features: Float[Tensor, "*batch channel height width"], quarter_turns: int) -> Tensor:
+    """Return the features that an equivariant layer gives when its input turns anticlockwise."""
+    fields = features.rot90(quarter_turns, dims=(-2, -1)).unflatten(-3, (-1, ORIENTATIONS))
+    return fields.roll(2 * quarter_turns, dims=-3).flatten(-4, -3)  # orientations are 45° apart
+
+
+def pointwise_basis() -> Basis:
+    return torch.ones(1, ORIENTATIONS, 1, 1)
+
+
+class SteerableConv(nn.Module):
+    """A convolution whose filters are learnt once, as coefficients of a basis, and used in 8 turned copies.
+
+    With `lifting`, the input is plain colour channels. Otherwise it is fields, and a filter's input orientations
+    shift along as it turns.
+    """
+
+    expansion: Float[Tensor, "orientation element 8 size size orientation"]
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        basis: Basis,
+        *,
+        stride: int = 1,
+        lifting: bool = False,
+        bias: bool = False,
+    ) -> None:
+        super().__init__()
+        in_orientations = 1 if lifting else ORIENTATIONS
+        out_fields = out_channels // ORIENTATIONS
+        self.stride = stride
+        self.padding = (basis.shape[-1] - stride) // 2
+        bound = (in_channels * len(basis)) ** -0.5  # as torch.nn.Conv2d starts
+        shape = (out_fields, in_channels // in_orientations, in_orientations, len(basis))
+        self.coefficients = nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.zeros(out_fields)) if bias else None
+        shifts = torch.stack([torch.eye(in_orientations).roll(turn, dims=1) for turn in range(ORIENTATIONS)])
+        self.register_buffer(
+            "expansion", torch.einsum("jkl,ejyx->kejyxl", shifts, basis).contiguous(), persistent=False
+        )
+
+    def expand(self, coefficients: Float[Tensor, "out_field in_field orientation element"]) -> Filters:
+        """Return the plain filters that these coefficients stand for, laid out channels-last."""
+        blocks = torch.tensordot(coefficients, self.expansion, dims=2)
+        return blocks.permute(0, 2, 3, 4, 1, 5).flatten(4).flatten(0, 1).permute(0, 3, 1, 2)
+
+    def project(self, filters: Filters) -> Tensor:
+        """The adjoint of `expand`: sum each filter's 8 copies back onto its coefficients."""
+        blocks = filters.unflatten(1, (self.coefficients.shape[1], -1)).unflatten(0, (-1, ORIENTATIONS))
+        return torch.einsum("ojilyx,kejyxl->oike", blocks, self.expansion)
+
+    def filters(self) -> tuple[Filters, Tensor | None]:
+        """Return the weight and bias of the plain convolution that does the same."""
+        bias = None if self.bias is None else self.bias.repeat_interleave(ORIENTATIONS)
+        return self.expand(self.coefficients), bias
+
+    def forward(self, features: Tensor) -> Tensor:
+        return functional.conv2d(features, *self.filters(), self.stride, self.padding)

@@ -1,0 +1,61 @@
+"""Running as one of several processes under `torchrun`. Without it, there is one replica and nothing is sent."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+import torch
+from torch import Tensor, distributed
+
+PATIENCE = timedelta(hours=12)  # how long a replica waits while another validates or finishes its share
+
+
+@dataclass(frozen=True)
+class Replicas:
+    rank: int = 0
+    count: int = 1
+    local_rank: int = 0
+
+    @property
+    def leads(self) -> bool:
+        """Whether this is the replica that writes files and reports."""
+        return self.rank == 0
+
+    def device(self, chosen: torch.device) -> torch.device:
+        shared = chosen.type == "cuda" and chosen.index is None and self.count > 1
+        return torch.device("cuda", self.local_rank) if shared else chosen
+
+    def average(self, tensors: Iterable[Tensor]) -> None:
+        """Replace each tensor by its mean over the replicas, in one message."""
+        if self.count == 1:
+            return
+        tensors = list(tensors)
+        joined = torch.cat([tensor.flatten() for tensor in tensors])
+        distributed.all_reduce(joined)
+        for tensor, total in zip(tensors, joined.split([tensor.numel() for tensor in tensors]), strict=True):
+            tensor.copy_(total.view(tensor.shape) / self.count)
+
+    def gather(self, value: Any) -> list[Any]:
+        """Wait for every replica, and return all their values, the leader's first."""
+        values = [value] * self.count
+        if self.count > 1:
+            distributed.all_gather_object(values, value)
+        return values
+
+
+@contextmanager
+def join_replicas() -> Iterator[Replicas]:
+    if int(os.environ.get("WORLD_SIZE", "1")) == 1:
+        yield Replicas()
+        return
+    own_group = not distributed.is_initialized()
+    if own_group:
+        distributed.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo", timeout=PATIENCE)
+    try:
+        yield Replicas(distributed.get_rank(), distributed.get_world_size(), int(os.environ.get("LOCAL_RANK", "0")))
+    finally:
+        if own_group:
+            distributed.destroy_process_group()

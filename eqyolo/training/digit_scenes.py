@@ -1,0 +1,49 @@
+"""Training scenes for OD-MNIST: small canvases crowded with distorted training digits."""
+
+import cv2
+import numpy as np
+
+from eqyolo.data.dataset import Picture
+from eqyolo.data.digits import INK_THRESHOLD, Glyph, glyphs, scatter
+from eqyolo.data.labels import Labels
+from eqyolo.training.turns import Turns
+
+PATCH = 44  # holds the largest digit at any angle
+PIXELS_PER_DIGIT = 30**2
+SIZE_RANGE = (0.8, 1.25)
+STRETCH = 0.15
+WOBBLE_PIXELS = 1.3
+WOBBLE_KNOTS = 6
+PATCH_GRID = np.dstack(np.meshgrid(np.arange(PATCH), np.arange(PATCH))).astype(np.float32) - (PATCH - 1) / 2
+
+
+class DigitScenes:
+    def __init__(self, size: int, turns: Turns, fraction: float = 1.0) -> None:
+        digits = glyphs("train")
+        self.digits = digits[:, : max(round(fraction * digits.shape[1]), 1)]
+        self.size = size
+        self.turns = turns
+
+    @property
+    def object_count(self) -> int:
+        return self.digits.shape[0] * self.digits.shape[1]
+
+    def draw(self, step: int, random: np.random.Generator) -> tuple[Picture, Labels]:
+        most = max(self.size**2 // PIXELS_PER_DIGIT, 1)
+        count = most if random.random() < 0.85 else random.integers(1, most + 1)
+        classes = random.integers(len(self.digits), size=count)
+        chosen = self.digits[classes, random.integers(self.digits.shape[1], size=count)]
+        return scatter([self._distort(digit, random) for digit in chosen], classes.tolist(), self.size, random)
+
+    def _distort(self, digit: Glyph, random: np.random.Generator) -> Glyph:
+        """Resize, stretch, wobble and re-ink a digit. Only `turns` turns it."""
+        size = np.exp(random.uniform(*np.log(SIZE_RANGE)) + random.uniform(-STRETCH, STRETCH) * np.array([1, -1]) / 2)
+        to_digit = np.linalg.inv(self.turns.draw(random) * size)
+        knots = random.normal(0, WOBBLE_PIXELS, (WOBBLE_KNOTS, WOBBLE_KNOTS, 2)).astype(np.float32)
+        source = cv2.transform(PATCH_GRID, np.column_stack([to_digit, 13.5 + random.uniform(-0.5, 0.5, 2)]))
+        source += cv2.resize(knots, (PATCH, PATCH), interpolation=cv2.INTER_CUBIC)
+        interpolation = cv2.INTER_CUBIC if random.random() < 0.5 else cv2.INTER_LINEAR
+        moved = cv2.remap(digit, source[..., 0], source[..., 1], interpolation)
+        ink = (np.arange(256) / 255) ** np.exp(random.uniform(-0.6, 0.6)) * random.uniform(200, 280)
+        inked = cv2.LUT(moved, ink.clip(0, 255).astype(np.uint8))
+        return inked if inked.max() >= INK_THRESHOLD else digit

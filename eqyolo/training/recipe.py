@@ -1,0 +1,42 @@
+"""The settings of a training run. Imports no torch."""
+
+from dataclasses import dataclass
+
+from eqyolo.errors import EqyoloError
+from eqyolo.models.architecture import BoxReadout, ClassPooling, Kind, Size
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What is None is chosen from the data."""
+
+    arch: Kind | None = None  # None when fine-tuning: the starting checkpoint fixes the network
+    size: Size | None = None
+    class_pooling: ClassPooling = "soft"
+    box_readout: BoxReadout = "one-field"
+    init: str | None = None  # a model to start from
+    steps: int = 2000
+    batch: int = 12
+    crop: int | None = None
+    scale: float | None = None
+    turns: str | None = None
+    mirrors: bool | None = None
+    rate: float | None = None
+    fraction: float = 1.0  # of the labelled objects
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        rules = {
+            "Choose the network with --arch yolo or --arch eq, or a model to fine-tune with --init.": self.arch
+            or self.init,
+            "--steps must be at least 1.": self.steps >= 1,
+            "--batch must lie between 2 and 1024.": 2 <= self.batch <= 1024,
+            "--crop must be a multiple of 32, from 64 to 2048.": self.crop is None or self.crop in range(64, 2049, 32),
+            "--scale must lie above 0, up to 16.": self.scale is None or 0 < self.scale <= 16,
+            "--rate must lie between 0 and 1.": self.rate is None or 0 < self.rate < 1,
+            "--fraction must lie above 0, up to 1.": 0 < self.fraction <= 1,
+            "--seed must not be negative.": self.seed >= 0,
+        }
+        for message, holds in rules.items():
+            if not holds:
+                raise EqyoloError(message)

@@ -1,0 +1,31 @@
+"""The turns and mirrors that training may apply."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float
+
+from eqyolo.errors import EqyoloError
+
+
+@dataclass(frozen=True)
+class Turns:
+    quarters: bool  # a random number of quarter turns,
+    within: float  # then up to this many degrees either way
+    mirrors: bool
+
+    @classmethod
+    def parse(cls, text: str, mirrors: bool) -> "Turns":
+        """Read `none`, `quarter`, `full`, or a number of degrees either way."""
+        named = {"none": (False, 0.0), "quarter": (True, 0.0), "full": (False, 180.0)}
+        if text in named:
+            return cls(*named[text], mirrors)
+        if text.replace(".", "", 1).isdecimal() and float(text) <= 180:
+            return cls(False, float(text), mirrors)
+        raise EqyoloError(f"Turns must be none, quarter, full, or a number of degrees up to 180, not '{text}'.")
+
+    def draw(self, random: np.random.Generator) -> Float[np.ndarray, "2 2"]:
+        degrees = 90 * random.integers(4) * self.quarters + random.uniform(-self.within, self.within)
+        cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+        flips = 1 - 2 * random.integers(2, size=2) * self.mirrors
+        return np.array([[cos, sin], [-sin, cos]]) * flips
