@@ -16,7 +16,7 @@ class Classes:
 
     def __init__(self, source: Mapping[str, str], choice: ClassChoice, notes: Notes) -> None:
         """`source` maps the file's ids to its names. `choice` maps some of either to new names."""
-        self.source = source
+        self.source = source = {class_id: plain(name) for class_id, name in source.items()}
         renamed = _chosen(source, choice) if choice else source
         self.names = tuple(dict.fromkeys(renamed.values()))
         positions = {name: index for index, name in enumerate(self.names)}
@@ -25,6 +25,11 @@ class Classes:
             for name, count in Counter(source.values()).items():
                 if count > 1:
                     notes.count("Class names with several ids, each read as one class", name)
+
+
+def plain(name: str) -> str:
+    """Return a class's name as a user would type it. Names are matched by equality, so unseen differences matter."""
+    return " ".join(composed(name).split())
 
 
 def listing(names: Iterable[str]) -> str:
@@ -37,7 +42,7 @@ def _chosen(source: Mapping[str, str], choice: Mapping[str, str]) -> dict[str, s
     renamed: dict[str, str] = {}
     for key, new_name in choice.items():
         # A name comes before an id: classes named 0 to 9 often have the ids 1 to 10.
-        ids = [class_id for class_id, name in source.items() if composed(name) == composed(key)]
+        ids = [class_id for class_id, name in source.items() if name == plain(key)]
         if not ids and key not in source:
             known = listing(f"{name} ({class_id})" for class_id, name in source.items())
             raise EqyoloError(f"The data has no class '{key}'. Its classes, with their ids, are {known}.")

@@ -41,9 +41,11 @@ def read_coco(file: Path, content: dict[str, Any], choice: ClassChoice, notes: N
         _check_pixels([mark for listed in marks.values() for mark in listed])
         used = {mark.class_id for listed in marks.values() for mark in listed}
         for class_id in _headings(content.get("categories") or []) - used:
-            notes.say(f"The category '{names.pop(class_id)}' only groups the others, so it is not a class.")
+            notes.say(f"The category {class_id} ({names.pop(class_id)}) only groups the others, so it is not a class.")
 
     labelled = bool(annotations)
+    if not labelled:
+        notes.say(f"{file} has no annotations.")
     classes = Classes(names if labelled else {}, choice if labelled else None, notes)
     paths = find_pictures(file, [str(image["file_name"]) for image in images.values()], notes)
     items = []
@@ -76,6 +78,8 @@ def _categories(file: Path, entries: list[Any]) -> dict[str, str]:
     for index, category in enumerate(entries):
         with reading(f"{file}, categories[{index}]"):
             class_id, name = identifier(category["id"]), str(category["name"])
+            if category["name"] is None or not name.strip():
+                raise ValueError("the name is empty")
             if names.setdefault(class_id, name) != name:
                 raise ValueError(f"the id {class_id} is both '{names[class_id]}' and '{name}'")
     return dict(sorted(names.items(), key=lambda pair: (len(pair[0]), pair[0])))  # numeric order, for numbers

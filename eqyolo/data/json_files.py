@@ -51,7 +51,7 @@ def find_json_files(root: Path) -> JsonFiles | None:
 
 def _holds_labels(path: Path) -> bool:
     """Tell an annotation file from other JSON without parsing it, which can take gigabytes."""
-    if "coco" in path.name.lower() or "annotations" in path.name.lower():
+    if any(word in path.name.lower() for word in ("coco", "annotations", "xview")):
         return True
     if not path.is_file() or not path.stat().st_size:
         return False

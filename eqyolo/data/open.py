@@ -33,6 +33,9 @@ def open_dataset(source: str | Path, split: str | None = None, classes: Mapping[
         datasets: list[Dataset] = []
         for name in _candidates(source, layout, split):
             notes = Notes()
+            if isinstance(layout, YoloFolder) and (other := find_json_files(layout.root)):
+                unread = next(iter(other.splits.values()))[0]
+                notes.say(f"The YAML file was followed, and {unread} was not read. To use that, give its path.")
             dataset = layout.read(name, classes, notes)
             if dataset.labelled and dataset.items:
                 for passed in datasets:

@@ -1,7 +1,8 @@
 """Read any common picture file as upright 8-bit RGB. The content decides the format, never the extension."""
 
+import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from io import BytesIO
 from pathlib import Path
@@ -101,8 +102,10 @@ def _within_limit(header: Header) -> Header:
 
 
 def _header(image: Image.Image) -> Header:
-    # PNG's own getexif decodes the pixels, in search of EXIF after them, where browsers ignore it.
-    orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+    orientation = 1
+    with suppress(SyntaxError, struct.error):  # viewers show a picture with broken EXIF as it is stored
+        # PNG's own getexif decodes the pixels, in search of EXIF after them, where browsers ignore it.
+        orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
     return _within_limit(Header(*image.size, int(orientation) if orientation in ORIENTATIONS else 1))
 
 
@@ -122,7 +125,20 @@ def _decode_tiff(file: BinaryIO) -> tuple[Picture, Header]:
 def _decode_other(file: BinaryIO) -> tuple[Picture, Header]:
     image = Image.open(file, formats=_formats())
     header = _header(image)
+    if image.format == "WEBP" and not getattr(image, "is_animated", False):
+        return _decode_webp(file), header
     return _from_pillow(image), header
+
+
+def _decode_webp(file: BinaryIO) -> Picture:
+    """Decode a still WebP with one copy of its pixels, where Pillow holds four."""
+    from imagecodecs import webp_decode
+
+    file.seek(0)
+    samples = webp_decode(file.read())
+    if samples.shape[2] == 4:
+        flatten(samples[..., :3], samples[..., 3])
+    return samples[..., :3]
 
 
 def _from_pillow(image: Image.Image) -> Picture:

@@ -41,13 +41,13 @@ class YoloFolder:
         return found
 
     def read(self, split: str, choice: ClassChoice, notes: Notes) -> Dataset:
-        self._check_entries(split, notes)
+        self._check_layout(split, notes)
         pictures = self._pictures(split, notes)
         label_files = _pair(pictures, notes)
         names = self._names(label_files, notes) if label_files else {}
         classes = Classes(names, choice if label_files else None, notes)
         keypoints = bool(self.description and self.description.keypoints)
-        above = os.path.commonpath([*{path.parent for path in pictures}, *self._folders(split)] or ["."])
+        above = os.path.commonpath([*{path.parent for path in pictures}, *self._folders(split)] or [self.root])
         items = []
         for path in pictures:
             if header := header_or_note(path, notes):
@@ -59,8 +59,14 @@ class YoloFolder:
                 items.append(Item(name, width, height, labels, partial(read_picture, path)))
         return Dataset(str(self.root), split, classes.names, items, labelled=bool(label_files))
 
-    def _check_entries(self, split: str, notes: Notes) -> None:
-        if not self.description:
+    def _check_layout(self, split: str, notes: Notes) -> None:
+        """Say what the splits leave out, and where their pictures are not as described."""
+        if not self.description or not self.description.entries:
+            if not all(place.is_file() for place in self.splits[split]):
+                inside = {folder for each in self.splits for folder in self._folders(each)}
+                for path in filter(is_picture, files_below(_absolute(self.root))):
+                    if inside.isdisjoint(path.parents):
+                        notes.count("Pictures passed over as they are in no split's folder", path)
             return
         for other, entries in self.description.entries.items():
             for entry in entries:
@@ -176,6 +182,8 @@ def _pair(pictures: list[Path], notes: Notes) -> dict[Path, Path]:
     for folder in dict.fromkeys(label_folder for each in folders for label_folder in label_folders(each)):
         for stem, path in texts_in(folder).items():
             if stem not in stems and not split_named(stem) and not stem.lower().startswith(("readme", "license")):
+                if not paired and folder not in folders:
+                    raise EqyoloError(f"{path} has no picture of the same name, and nor has any other label file.")
                 notes.count("Label files passed over as they have no picture", path)
     for picture in pictures if paired else ():
         if picture not in paired:

@@ -63,11 +63,13 @@ def mark_of(row: Row, width: int, height: int, names: Mapping[str, str], keypoin
 
 
 def _words(line: str) -> list[str]:
-    line = line.partition("#")[0].replace('"', " ").replace(";", " ")
-    words = line.split()
+    line = line.partition("#")[0].replace('"', "").strip(",; \t")
+    if not line:
+        return []
+    words = re.split(r"\s*;\s*|\s+", line)
     if len(words) >= 5 and all(re.fullmatch(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?", word) for word in words):
         return [word.replace(",", ".") for word in words]  # the commas separate nothing, so they are decimal
-    return line.replace(",", " ").split()
+    return re.split(r"\s*[,;]\s*|\s+", line)
 
 
 def _number(word: str, where: str) -> float:

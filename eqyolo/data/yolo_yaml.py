@@ -29,6 +29,8 @@ class Description:
         """Return what an entry points at. Entries are often wrong by `../`, or name the author's own disk."""
         folder = self.path.parent
         written = folder / _native(self.base) / _native(entry)
+        if self.base and not (folder / _native(self.base)).exists() and not find_moved(parts_of(entry), folder):
+            written = _native(self.base) / _native(entry)  # a YAML file kept among a project's settings
         moved = find_moved((*parts_of(self.base), *parts_of(entry)), folder)
         if written.exists() and not (self.from_roboflow and moved):
             if moved and not self.base and entry.startswith("..") and not written.samefile(moved):
@@ -79,6 +81,8 @@ def read_description(path: Path) -> Description:
 def read_names(path: Path) -> dict[str, str]:
     """Return the names in a file such as `classes.txt`, which has one on each line."""
     lines = read_text(path).strip().splitlines()
+    if not lines:
+        raise EqyoloError(f"{path} is empty. It should have a class's name on each line.")
     return {str(index): line.strip() for index, line in enumerate(lines) if line.strip()}
 
 
@@ -107,7 +111,7 @@ class _TextLoader(yaml.BaseLoader):
 
 def _load(path: Path) -> dict[str, Any]:
     try:
-        content = yaml.load(read_text(path).expandtabs(2), _TextLoader)
+        content = yaml.load(read_text(path).replace("\N{NO-BREAK SPACE}", " ").expandtabs(2), _TextLoader)
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f"{path}, line {mark.line + 1}" if mark else path
