@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from eqyolo.cli import detect, evaluate, train
+from eqyolo.cli import detect, evaluate, explain, export, train
 from eqyolo.cli.console import say
 from eqyolo.errors import EqyoloError
 
@@ -20,8 +20,10 @@ commands = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 commands.command("detect")(detect.detect)
+commands.command("explain")(explain.explain)
 commands.command("train")(train.train)
 commands.command("eval")(evaluate.evaluate)
+commands.command("export")(export.export)
 
 
 def main() -> None:

@@ -1,32 +1,25 @@
 """Matching a model's classes to a data set's, or to another model's, by name."""
 
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from eqyolo.data.classes import listing, plain
 from eqyolo.errors import EqyoloError
 from eqyolo.inference.detections import Detections
-
-LISTED_NAMES = 12
-
-
-def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - LISTED_NAMES} more" if len(names) > LISTED_NAMES else ""
-    return ", ".join(f"'{name}'" for name in names[:LISTED_NAMES]) + more
 
 
 def find_class(name: str, names: Sequence[str]) -> int | None:
     """Return the index of a name. Case, and space against hyphen or underscore, matter only where they must."""
     if name in names:
         return names.index(name)
-    alike = [index for index, other in enumerate(names) if _plain(other) == _plain(name)]
+    alike = [index for index, other in enumerate(names) if _loose(other) == _loose(name)]
     return alike[0] if len(alike) == 1 else None
 
 
-def _plain(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("-", " ").replace("_", " ").split())
+def _loose(name: str) -> str:
+    return plain(name.casefold().replace("-", " ").replace("_", " "))
 
 
 def check_renames(renames: Mapping[str, str], model_names: Sequence[str], data_names: Sequence[str]) -> None:
@@ -34,7 +27,7 @@ def check_renames(renames: Mapping[str, str], model_names: Sequence[str], data_n
         for name, names, owner in ((model_name, model_names, "model"), (data_name, data_names, "data")):
             if find_class(name, names) is None:
                 raise EqyoloError(
-                    f"--map {model_name}={data_name}: the {owner} has no class '{name}', only {listed(names)}."
+                    f"--map {model_name}={data_name}: the {owner} has no class '{name}', only {listing(names)}."
                 )
 
 
@@ -52,7 +45,7 @@ class ClassMatch:
         found = [find_class(renamed.get(index, name), data_names) for index, name in enumerate(model_names)]
         if all(index is None for index in found):
             raise EqyoloError(
-                f"No class name matches: the model has {listed(model_names)}, and the data has {listed(data_names)}. "
+                f"No class name matches: the model has {listing(model_names)}, and the data has {listing(data_names)}. "
                 "Pair them with --map MODEL=DATA."
             )
         return cls(tuple(model_names), tuple(data_names), tuple(-1 if index is None else index for index in found))
@@ -69,11 +62,11 @@ class ClassMatch:
         notes = []
         if self.only_in_model:
             notes.append(
-                f"The data has no class for the model's {listed(self.only_in_model)}: those detections are left out."
+                f"The data has no class for the model's {listing(self.only_in_model)}: those detections are left out."
             )
         if self.only_in_data:
             notes.append(
-                f"The model has no class for the data's {listed(self.only_in_data)}: those labels are left out."
+                f"The model has no class for the data's {listing(self.only_in_data)}: those labels are left out."
             )
         return notes
 

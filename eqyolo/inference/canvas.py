@@ -9,7 +9,7 @@ from functools import cached_property
 
 import cv2
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from eqyolo.data.dataset import Picture
 from eqyolo.errors import EqyoloError
@@ -33,6 +33,9 @@ class Window:
     @property
     def size(self) -> Size:
         return self.right - self.left, self.bottom - self.top
+
+    def holds(self, points: Float[np.ndarray, "point 2"]) -> Bool[np.ndarray, " point"]:
+        return ((points >= (self.left, self.top)) & (points < (self.right, self.bottom))).all(axis=-1)
 
 
 def translation(x: float, y: float) -> Affine:
@@ -59,6 +62,11 @@ def turning(size: Size, angle: float) -> Affine:
     """Return the map from a picture's pixels to those of the turned picture."""
     width, height = turned_size(size, angle)
     return translation(width / 2, height / 2) @ rotation(angle) @ translation(-size[0] / 2, -size[1] / 2)
+
+
+def turning_between(size: Size, angle: float, other_angle: float) -> Affine:
+    """Return the map from a picture turned by one angle to the same picture turned by another."""
+    return turning(size, other_angle) @ np.linalg.inv(turning(size, angle))
 
 
 def warp(
@@ -121,7 +129,7 @@ class Resized:
         return self.pixels.shape[1], self.pixels.shape[0]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Canvas:
     """What the network sees at one angle. Its grids start at the top left corner. Pixels are made on demand."""
 
@@ -167,6 +175,10 @@ class Canvas:
     def to_turned(self) -> Affine:
         """The map from the canvas to the pixels of the user's turned picture."""
         return turning(self.resized.picture_size, self.angle) @ np.linalg.inv(self.from_picture)
+
+    def map_to(self, other: "Canvas") -> Affine:
+        """The map from this canvas to another of the same picture."""
+        return other.from_picture @ np.linalg.inv(self.from_picture)
 
     def render(self, window: Window) -> Float[np.ndarray, "height width 3"]:
         """Return a window's pixels, as RGB in 0–1."""

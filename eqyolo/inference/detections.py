@@ -21,6 +21,11 @@ class Cell:
     row: int
     col: int
 
+    @property
+    def centre(self) -> tuple[float, float]:
+        """x and y on the canvas."""
+        return (self.col + 0.5) * self.stride, (self.row + 0.5) * self.stride
+
     def __str__(self) -> str:
         return f"{self.stride},{self.row},{self.col}"
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from eqyolo.data.labels import moved_boxes
-from eqyolo.inference.canvas import Canvas, transform, turning
+from eqyolo.inference.canvas import Canvas, transform, turning_between
 from eqyolo.inference.detections import Detections, overlaps
 from eqyolo.inference.tiles import cuts
 
@@ -41,12 +41,11 @@ def merge_turns(
     An object's score is the mean of its best scores in the copies, one that misses it counting as 0. Its box is the
     score-weighted mean over the copies that are quarter turns away, since only their boxes turn back exactly.
     """
-    picture_size = canvas.resized.picture_size
     copies = []
     for turn in range(turns):
         other = replace(canvas, angle=canvas.angle + 360 * turn / turns)
         found = detect(other, min(conf, VOTE_FLOOR))
-        back = turning(picture_size, canvas.angle) @ np.linalg.inv(turning(picture_size, other.angle))
+        back = turning_between(canvas.resized.picture_size, other.angle, canvas.angle)
         copies.append(replace(found, boxes=moved_boxes(found.boxes, back), octagons=None, size=canvas.turned_size))
     return vote(copies, conf, iou)
 

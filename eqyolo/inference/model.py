@@ -1,5 +1,6 @@
 """A loaded model: the library's front door."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from eqyolo.data.classes import listing
 from eqyolo.data.dataset import Picture
 from eqyolo.data.pictures import read_picture
 from eqyolo.errors import EqyoloError
@@ -15,11 +17,12 @@ from eqyolo.inference.detections import DEFAULT_CONF, Cell, Detections, check_th
 from eqyolo.inference.merging import TEST_TIME_TURNS, merge_tiles, merge_turns
 from eqyolo.inference.observation import Observation, centres_of, check_cell
 from eqyolo.inference.runtime import Answers, OnnxRuntime, TorchRuntime, torch_device
-from eqyolo.inference.tiles import tiles_of
+from eqyolo.inference.tiles import tile_at, tiles_of
 from eqyolo.models.architecture import KIND_TITLES
 from eqyolo.models.checkpoint import Checkpoint
 from eqyolo.models.detector import Detector
 from eqyolo.models.freeze import freeze
+from eqyolo.models.shipped import SHIPPED
 from eqyolo.models.sources import load_checkpoint
 
 PictureSource = str | Path | Picture
@@ -46,6 +49,7 @@ class Model:
         self.class_names = checkpoint.class_names
         self.conventions = checkpoint.conventions
         self.device = torch_device(device)
+        self.hook_lock = threading.Lock()  # held while `frozen` runs, since a hook sees every thread's pass
         self.parameter_count = sum(parameter.numel() for parameter in checkpoint.detector.parameters())
 
     def __repr__(self) -> str:
@@ -54,6 +58,13 @@ class Model:
     @property
     def title(self) -> str:
         return KIND_TITLES[self.architecture.kind]
+
+    @property
+    def purpose(self) -> str:
+        """What the model was trained to find, for when it finds nothing."""
+        size = self.checkpoint.object_size
+        sized = f", about {size:.0f} px long once scaled" if size else ""
+        return f"{self.name} was trained to find {SHIPPED.get(self.name) or listing(self.class_names)}{sized}."
 
     @cached_property
     def frozen(self) -> Detector:
@@ -89,25 +100,18 @@ class Model:
         self, picture: PictureSource, angle: float = 0.0, scale: float | None = None, cell: Cell | None = None
     ) -> Observation:
         """Return every cell's answer. On a picture large enough for tiles: those of the tile that holds `cell`."""
-        return self.observe_canvas(Canvas(self.resize(picture, scale), angle), cell)
-
-    def observe_canvas(self, canvas: Canvas, cell: Cell | None = None) -> Observation:
-        x, y = np.array(canvas.size) / 2
+        canvas = Canvas(self.resize(picture, scale), angle)
+        point = np.array(canvas.size) / 2
         if cell is not None:
             check_cell(cell, canvas.size)
-            x, y = centres_of(np.array([[cell.stride, cell.row, cell.col]]))[0]
-        tile = next(tile for tile in tiles_of(canvas.size) if x < tile.core.right and y < tile.core.bottom)
-        return self.look(canvas, tile.window)
+            point = np.array(cell.centre)
+        return self.look(canvas, tile_at(canvas.size, *point).window)
 
     def candidates(self, canvas: Canvas, conf: float) -> Iterator[Detections]:
         """Yield what scores above `conf` before suppression, tile by tile."""
         for tile in tiles_of(canvas.size):
             found = self.look(canvas, tile.window).candidates(conf)
-            if tile.core != tile.window:
-                x, y = centres_of(found.cells).T
-                core = tile.core
-                found = found.take((core.left < x) & (x < core.right) & (core.top < y) & (y < core.bottom))
-            yield found
+            yield found if tile.core == tile.window else found.take(tile.core.holds(centres_of(found.cells)))
 
     def detect(
         self,

@@ -32,6 +32,12 @@ def tiles_of(size: Size) -> list[Tile]:
     ]
 
 
+def tile_at(size: Size, x: float, y: float) -> Tile:
+    """Return the tile whose core holds a point, or lies nearest to it."""
+    x, y = min(x, size[0] - 1), min(y, size[1] - 1)
+    return next(tile for tile in tiles_of(size) if x < tile.core.right and y < tile.core.bottom)
+
+
 def cuts(length: int) -> list[int]:
     """Return where the cores along one side begin and end."""
     if length <= CORE + 2 * RIM:

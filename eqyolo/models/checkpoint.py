@@ -11,7 +11,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from eqyolo.errors import EqyoloError
-from eqyolo.files import replacing
+from eqyolo.files import write_file
 from eqyolo.models.architecture import ORIENTATIONS, Architecture
 from eqyolo.models.bases import Bases
 from eqyolo.models.detector import Detector
@@ -52,8 +52,7 @@ class Checkpoint:
 
 def write_tensors(path: Path, tensors: dict[str, Tensor], header: dict[str, Any]) -> None:
     contiguous = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    with replacing(path) as partial:
-        partial.write_bytes(save(contiguous, {METADATA_KEY: json.dumps(header)}))
+    write_file(path, save(contiguous, {METADATA_KEY: json.dumps(header)}))
 
 
 def read_tensors(path: Path, name: str) -> tuple[dict[str, Tensor], dict[str, Any]]:

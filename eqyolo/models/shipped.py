@@ -1,10 +1,10 @@
 """The models that come with the package. Imports no torch."""
 
 SHIPPED = {
-    "digits-yolo": "upright digits",
-    "digits-eq": "upright digits",
-    "digits-yolo-aug": "digits at every angle",
-    "digits-eq-aug": "digits at every angle",
-    "aerial-yolo": "vehicles seen from straight above",
-    "aerial-eq": "vehicles seen from straight above",
-}  # name: what it was trained on
+    "digits-yolo": "upright white digits on black",
+    "digits-eq": "upright white digits on black",
+    "digits-yolo-aug": "white digits on black, at any angle",
+    "digits-eq-aug": "white digits on black, at any angle",
+    "aerial-yolo": "cars and large vehicles seen from straight above",
+    "aerial-eq": "cars and large vehicles seen from straight above",
+}  # name: what it was trained to find

@@ -54,20 +54,11 @@ class SteerableConv(nn.Module):
             "expansion", torch.einsum("jkl,ejyx->kejyxl", shifts, basis).contiguous(), persistent=False
         )
 
-    def expand(self, coefficients: Float[Tensor, "out_field in_field orientation element"]) -> Filters:
-        """Return the plain filters that these coefficients stand for, laid out channels-last."""
-        blocks = torch.tensordot(coefficients, self.expansion, dims=2)
-        return blocks.permute(0, 2, 3, 4, 1, 5).flatten(4).flatten(0, 1).permute(0, 3, 1, 2)
-
-    def project(self, filters: Filters) -> Tensor:
-        """The adjoint of `expand`: sum each filter's 8 copies back onto its coefficients."""
-        blocks = filters.unflatten(1, (self.coefficients.shape[1], -1)).unflatten(0, (-1, ORIENTATIONS))
-        return torch.einsum("ojilyx,kejyxl->oike", blocks, self.expansion)
-
     def filters(self) -> tuple[Filters, Tensor | None]:
-        """Return the weight and bias of the plain convolution that does the same."""
-        bias = None if self.bias is None else self.bias.repeat_interleave(ORIENTATIONS)
-        return self.expand(self.coefficients), bias
+        """Return the weight, laid out channels-last, and the bias of the plain convolution that does the same."""
+        blocks = torch.tensordot(self.coefficients, self.expansion, dims=2)
+        weight = blocks.permute(0, 2, 3, 4, 1, 5).flatten(4).flatten(0, 1).permute(0, 3, 1, 2)
+        return weight, None if self.bias is None else self.bias.repeat_interleave(ORIENTATIONS)
 
     def forward(self, features: Tensor) -> Tensor:
         return functional.conv2d(features, *self.filters(), self.stride, self.padding)

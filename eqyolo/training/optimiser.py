@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, Inexact
 from torch import Tensor, nn
 
-from eqyolo.models.architecture import ORIENTATIONS
 from eqyolo.models.blocks import ConvBlock
 from eqyolo.models.detector import Detector
 from eqyolo.models.steerable import SteerableConv
@@ -18,7 +17,6 @@ NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 NEWTON_SCHULZ_STEPS = 5
 WARM_UP_STEPS = 50
 GRADIENT_NORM_LIMIT = 10.0
-EXPANDED = False
 
 
 def rate_factor(step: int, steps: int) -> float:
@@ -26,16 +24,31 @@ def rate_factor(step: int, steps: int) -> float:
     return min((step + 1) / min(WARM_UP_STEPS, steps / 4), 1.0, 2 * (steps - step) / steps)
 
 
-def orthogonalise(matrix: Float[Tensor, "row col"], dtype: torch.dtype) -> Float[Tensor, "row col"]:
+def orthogonalise(matrices: Inexact[Tensor, "matrix row col"], dtype: torch.dtype) -> Tensor:
     """Push every singular value to about 1, and scale the result to a root mean square of about 1."""
-    tall = matrix.shape[0] > matrix.shape[1]
-    wide = matrix.T if tall else matrix
-    wide = (wide / (wide.norm() + 1e-7)).to(dtype)
+    tall = matrices.shape[1] > matrices.shape[2]
+    wide = matrices.mT if tall else matrices
+    wide = (wide / (torch.linalg.matrix_norm(wide, keepdim=True) + 1e-12)).to(dtype)
     linear, cubic, quintic = NEWTON_SCHULZ
     for _ in range(NEWTON_SCHULZ_STEPS):
-        gram = wide @ wide.T
-        wide = torch.addmm(wide, torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic), wide, beta=linear)
-    return (wide.T if tall else wide).float() * max(matrix.shape) ** 0.5
+        gram = wide @ wide.mH
+        wide = torch.baddbmm(wide, torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic), wide, beta=linear)
+    return (wide.mT if tall else wide).to(matrices.dtype) * max(matrices.shape[1:]) ** 0.5
+
+
+def whiten_filters(gradient: Float[Tensor, "out in size size"], dtype: torch.dtype) -> Tensor:
+    channels_last = gradient.permute(0, 2, 3, 1)
+    return orthogonalise(channels_last.flatten(1)[None], dtype).reshape(channels_last.shape).permute(0, 3, 1, 2)
+
+
+def whiten_coefficients(gradient: Float[Tensor, "out_field in_field 8 element"]) -> Tensor:
+    """A convolution over orientations is one small matrix for each frequency, so whiten each of those.
+
+    Taking the coefficients as a single matrix would whiten 8 times too few directions, and learns far more slowly.
+    """
+    spectrum = torch.fft.rfft(gradient, dim=2, norm="ortho").permute(2, 0, 1, 3)
+    whitened = orthogonalise(spectrum.flatten(2), spectrum.dtype).reshape(spectrum.shape)
+    return torch.fft.irfft(whitened.permute(1, 2, 0, 3), dim=2, norm="ortho")
 
 
 class Optimiser:
@@ -55,24 +68,13 @@ class Optimiser:
         for conv, filters, momentum in zip(self.convs, self.filters, self.momenta, strict=True):
             assert filters.grad is not None
             momentum.lerp_(filters.grad, 1 - MOMENTUM)
-            direction = self._whiten(conv, filters.grad.lerp(momentum, MOMENTUM))
+            gradient = filters.grad.lerp(momentum, MOMENTUM)
+            steerable = isinstance(conv, SteerableConv)
+            direction = whiten_coefficients(gradient) if steerable else whiten_filters(gradient, self.matrix_dtype)
             filters.mul_(1 - rate * WEIGHT_DECAY).sub_(direction, alpha=rate * ADAM_RMS)
         self.adam.param_groups[0]["lr"] = rate
         self.adam.step()
         self.detector.zero_grad()
-
-    def _whiten(self, conv: nn.Module, gradient: Tensor) -> Tensor:
-        if isinstance(conv, SteerableConv) and EXPANDED:
-            return conv.project(self._whiten_plain(conv.expand(gradient))) / ORIENTATIONS
-        if isinstance(conv, SteerableConv):
-            return orthogonalise(gradient.flatten(1), torch.float32).view_as(gradient)
-        return self._whiten_plain(gradient)
-
-    def _whiten_plain(self, gradient: Tensor) -> Tensor:
-        channels_last = gradient.permute(0, 2, 3, 1)
-        return (
-            orthogonalise(channels_last.flatten(1), self.matrix_dtype).reshape(channels_last.shape).permute(0, 3, 1, 2)
-        )
 
     def state(self) -> Iterator[tuple[str, Tensor]]:
         """Yield every tensor that a resumed run needs, to be saved or filled in place."""

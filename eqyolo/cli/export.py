@@ -1,0 +1,23 @@
+"""`eqyolo export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from eqyolo.cli import options
+from eqyolo.errors import EqyoloError
+
+
+def export(
+    model: options.ModelName,
+    out: Annotated[Path, Option(metavar="FILE.onnx", help="The file to write.")],
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Write a model as ONNX, with its class names, for plain ONNX Runtime."""
+    if out.exists() and not overwrite:
+        raise EqyoloError(f"{out} exists. Choose another --out, or replace it with --overwrite.")
+    import eqyolo
+
+    eqyolo.export_onnx(eqyolo.load(model).checkpoint, out)
+    print(out)

@@ -1,0 +1,64 @@
+"""Oriented boxes from Eq-YOLO's eight distances, though it was trained on upright boxes alone.
+
+The head's even orientations give the upright box and its odd ones the box turned by 45°: together, an octagon.
+"""
+
+import numpy as np
+from jaxtyping import Float
+
+from eqyolo.errors import EqyoloError
+from eqyolo.inference.detections import Detections
+from eqyolo.inference.model import Model
+from eqyolo.inference.observation import UNIT_VECTORS
+
+ROUNDING = 0.25  # the radius of an object's corners, as a share of its width
+DIRECTION_ANGLES = np.radians([0, 45, 90, 135])
+
+Extents = Float[np.ndarray, "box 8"]
+
+
+def why_not_oriented(model: Model, turns: int = 1) -> str | None:
+    if not model.architecture.has_octagons:
+        return f"{model.name} gives four distances, along the picture's axes. Oriented boxes need Eq-YOLO's eight."
+    return None if turns == 1 else "Oriented boxes come from one pass, and test-time rotation merges several."
+
+
+def extents_of(found: Detections) -> Extents:
+    if found.octagons is None:
+        raise EqyoloError("Oriented boxes need the eight distances that only a single pass of an Eq-YOLO gives.")
+    return found.octagons
+
+
+def octagon_corners(found: Detections) -> Float[np.ndarray, "box 8 2"]:
+    """Return where each edge meets the next."""
+    extents = extents_of(found)
+    normals = np.stack([UNIT_VECTORS, np.roll(UNIT_VECTORS, -1, axis=0)], axis=1)
+    offsets = np.stack([extents, np.roll(extents, -1, axis=1)], axis=-1)
+    return np.einsum("eij,bej->bei", np.linalg.inv(normals), offsets)
+
+
+def oriented_corners(found: Detections) -> Float[np.ndarray, "box 4 2"]:
+    """Return the corners, in order round the box, of the rectangle that best explains each octagon."""
+    extents = extents_of(found)
+    centres = extents @ UNIT_VECTORS / 4
+    widths = extents[:, :4] + extents[:, 4:]
+    squares = widths**2
+    axis = np.arctan2(squares[:, 1] - squares[:, 3], squares[:, 0] - squares[:, 2]) / 2
+
+    # A rectangle with rounded corners is length·|cos| + width·(|sin| − 2·ROUNDING·(|cos| + |sin| − 1)) across.
+    cos, sin = (np.abs(part(DIRECTION_ANGLES - axis[:, None])) for part in (np.cos, np.sin))
+    design = np.stack([cos, sin - 2 * ROUNDING * (cos + sin - 1)], axis=-1)
+    length, width = (np.linalg.pinv(design) @ widths[..., None])[..., 0].clip(1e-3).T
+
+    along = np.stack([np.cos(axis), -np.sin(axis)], axis=-1) * length[:, None] / 2
+    across = np.stack([np.sin(axis), np.cos(axis)], axis=-1) * width[:, None] / 2
+    return centres[:, None] + np.stack([-along - across, along - across, along + across, across - along], axis=1)
+
+
+def obb_label_text(found: Detections) -> str:
+    """Return YOLO-OBB rows: a class index, then four corners as fractions of the picture, kept within it."""
+    corners = (oriented_corners(found) / found.size).clip(0, 1).reshape(-1, 8)
+    return "".join(
+        f"{class_index} {' '.join(f'{value:.6f}' for value in row)}\n"
+        for class_index, row in zip(found.classes, corners, strict=True)
+    )
