@@ -1,0 +1,106 @@
+"""What became of each labelled object in one trial: found, or which kind of failure."""
+
+from enum import IntEnum
+
+import numpy as np
+from jaxtyping import Int
+
+from eqyolo.data.labels import Labels
+from eqyolo.evaluation.matching import IOU_THRESHOLDS, Matches, overlapping_pairs
+from eqyolo.inference.detections import Boxes, Detections, overlaps
+from eqyolo.inference.tracking import mismatch
+
+ON_OBJECT_OVERLAP = 0.3  # a box this close is about the object, even if its centre or length is off
+CHUNK = 256
+
+
+class Outcome(IntEnum):
+    FOUND = 0
+    MISSED = 1
+    WRONG_CLASS = 2
+    POOR_BOX = 3
+    SUPPRESSED = 4
+
+    @property
+    def key(self) -> str:
+        return self.name.lower()
+
+    @property
+    def title(self) -> str:
+        return self.key.replace("_", " ")
+
+
+FAILURES = tuple(Outcome)[1:]
+FATE = np.dtype(
+    [
+        ("outcome", "u1"),
+        ("score", "f4"),  # of the object's own class, also below the threshold; 0 if no box of that class is on it
+        ("said", "i2"),  # the class of the box that decided the outcome, or -1 if there is none
+        ("offset", "f2", 4),  # that box less the label's
+    ]
+)
+
+
+def fates(found: Detections, matches: Matches, candidates: Detections, labels: Labels, conf: float) -> np.ndarray:
+    """Return a FATE for each label that is no crowd. `candidates` scored above `conf` before suppression.
+
+    The first that applies: found; a poor box of its class lies on it; a right box was suppressed; a box of another
+    class lies on it; missed.
+    """
+    result = np.zeros(len(labels), FATE)
+    result["outcome"], result["said"] = Outcome.MISSED, -1
+    answered, shown = matches.label[:, 0], found.scores > conf
+    result["score"][answered[answered >= 0]] = found.scores[answered >= 0]
+    open_cases = ~labels.crowd
+
+    def settle(outcome: Outcome, source: Detections, boxes: np.ndarray, objects: np.ndarray) -> None:
+        """Give open objects this outcome, each by the first of its boxes."""
+        objects, first = np.unique(objects, return_index=True)
+        boxes, objects = boxes[first][open_cases[objects]], objects[open_cases[objects]]
+        result["outcome"][objects], result["said"][objects] = outcome, source.classes[boxes]
+        result["offset"][objects] = source.boxes[boxes] - labels.boxes[objects]
+        if outcome in (Outcome.FOUND, Outcome.POOR_BOX):
+            result["score"][objects] = source.scores[boxes]
+        open_cases[objects] = False
+
+    right = np.flatnonzero(shown & (answered >= 0))
+    settle(Outcome.FOUND, found, right, answered[right])
+    if open_cases.any():
+        spare = np.flatnonzero(shown & (answered < 0))
+        under = _objects_under(found.boxes[spare], labels)
+        spare, under = spare[under >= 0], under[under >= 0]
+        same_class = found.classes[spare] == labels.classes[under]
+        settle(Outcome.POOR_BOX, found, spare[same_class], under[same_class])
+        settle(Outcome.SUPPRESSED, candidates, *_suppressed(candidates, found.take(shown), labels, open_cases))
+        settle(Outcome.WRONG_CLASS, found, spare[~same_class], under[~same_class])
+    return result[~labels.crowd]
+
+
+def _objects_under(boxes: Boxes, labels: Labels) -> Int[np.ndarray, " box"]:
+    """Return the object that each box is about, or -1. Centres decide, since a turned label's shape may be a guess."""
+    under = np.full(len(boxes), -1)
+    for start in range(0, len(boxes), CHUNK):
+        some = boxes[start : start + CHUNK]
+        apart, overlap = mismatch(some, labels.boxes), overlaps(some, labels.boxes)
+        on = ((apart < 1) | (overlap >= ON_OBJECT_OVERLAP)) & ~labels.crowd
+        nearest = np.where(on, np.where(apart < 1, apart, 2 - overlap), np.inf).argmin(axis=1)
+        under[start : start + CHUNK] = np.where(on.any(axis=1), nearest, -1)
+    return under
+
+
+def _suppressed(
+    candidates: Detections, kept: Detections, labels: Labels, open_cases: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the candidates that would have answered an open object but did not survive, and those objects."""
+    box, label, _ = overlapping_pairs(candidates.boxes, labels[open_cases], IOU_THRESHOLDS[0])
+    label = np.flatnonzero(open_cases)[label]
+    right = np.flatnonzero(candidates.classes[box] == labels.classes[label])
+    if len(right):
+        survivors = set(_identities(kept))
+        right = right[[identity not in survivors for identity in _identities(candidates.take(box[right]))]]
+    right = right[np.argsort(box[right], kind="stable")]
+    return box[right], label[right]
+
+
+def _identities(found: Detections) -> list[tuple[int, ...]]:
+    return list(map(tuple, np.column_stack([found.cells, found.classes]).tolist()))

@@ -1,0 +1,110 @@
+"""AP and its resamples, from more detections than fit in memory.
+
+Most detections are wrong at every IoU threshold, and AP needs only to know how many of those come before each other
+one. So they are read in chunks and counted, and memory follows the number of labels alone.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from eqyolo.audit.bootstrap import Bootstrap, share
+from eqyolo.evaluation.matching import IOU_THRESHOLDS, Matches
+from eqyolo.evaluation.precision import RECALL_LEVELS, average_precision
+
+# `right` and `excused` hold one bit for each IoU threshold, the lowest for 0.5.
+MARK = np.dtype([("score", "f4"), ("class", "u2"), ("right", "u2"), ("excused", "u2"), ("unit", "u1")])
+BITS = 1 << np.arange(len(IOU_THRESHOLDS))
+STEPS = 100  # a resample's precision is followed in at most this many steps of recall
+
+
+def marks_of(matches: Matches) -> np.ndarray:
+    marks = np.zeros(len(matches.scores), MARK)
+    marks["score"], marks["class"] = matches.scores, matches.classes
+    marks["right"], marks["excused"] = (matches.label >= 0) @ BITS, matches.excused @ BITS
+    return marks
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    ap50: Float[np.ndarray, "class draw"]
+    ap50_95: Float[np.ndarray, " class"]
+    false_alarms: Int[np.ndarray, " class"]  # wrong at IoU 0.5, and above the score threshold
+
+
+def rank(
+    chunks: Callable[[], Iterable[np.ndarray]], labels: Int[np.ndarray, "class unit"], bootstrap: Bootstrap, conf: float
+) -> Ranking:
+    """Score the MARKs that `chunks` yields, which it is asked to do twice. Every class must have a label."""
+    kept = np.concatenate([np.zeros(0, MARK), *(marks[~_always_wrong(marks)] for marks in chunks())])
+    kept = kept[np.argsort(_order(kept), kind="stable")]
+    kept_order, starts = _order(kept), np.searchsorted(kept["class"], np.arange(len(labels) + 1))
+    members = [slice(starts[index], starts[index + 1]) for index in range(len(labels))]
+    hit, missed = kept["right"] & 1 > 0, _wrong_at_half(kept)
+    step_of = np.concatenate([_steps(hit[part]) for part in members])
+
+    hits, wrongs = np.zeros((2, *labels.shape, STEPS + 1))
+    np.add.at(hits, (kept["class"][hit], kept["unit"][hit], step_of[hit]), 1)
+    np.add.at(wrongs, (kept["class"][missed], kept["unit"][missed], step_of[missed]), 1)
+    wrong_before, false_alarms = np.zeros(len(kept)), np.zeros(len(labels), int)
+    for marks in chunks():
+        false_alarms += np.bincount(
+            marks["class"][_wrong_at_half(marks) & (marks["score"] > conf)], minlength=len(labels)
+        )
+        marks = marks[_always_wrong(marks)]
+        following = np.searchsorted(kept_order, _order(marks), side="right")
+        matters = following < starts[1:][marks["class"]]  # what comes after a class's last hit changes nothing
+        marks, following = marks[matters], following[matters]
+        np.add.at(wrong_before, following, 1)
+        np.add.at(wrongs, (marks["class"], marks["unit"], step_of[following]), 1)
+
+    ap50, ap50_95 = np.zeros((len(labels), len(bootstrap.weights))), np.zeros(len(labels))
+    for index, part in enumerate(members):
+        exact = _exact(kept[part], wrong_before[part], int(labels[index].sum()))
+        used = slice(step_of[part].max(initial=0) + 1)
+        counts = (hits[index, :, used], wrongs[index, :, used], labels[index])
+        draws = resampled_precision(*(bootstrap.weights @ count for count in counts))
+        ap50[index], ap50_95[index] = draws - draws[0] + exact[0], np.mean(exact)
+    return Ranking(ap50, ap50_95, false_alarms)
+
+
+def resampled_precision(
+    hits: Float[np.ndarray, "draw step"], wrongs: Float[np.ndarray, "draw step"], labels: Float[np.ndarray, " draw"]
+) -> Float[np.ndarray, " draw"]:
+    """Return `average_precision` for all resamples at once, from counts in which a step's wrong ones come first."""
+    right = hits.cumsum(axis=1)
+    precision = right / np.maximum(right + wrongs.cumsum(axis=1), 1)
+    best_from_here = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
+    levels_reached = np.floor(share(right * (len(RECALL_LEVELS) - 1), labels[:, None])) + 1
+    return (np.diff(levels_reached, axis=1, prepend=0) * best_from_here).sum(axis=1) / len(RECALL_LEVELS)
+
+
+def _exact(marks: np.ndarray, wrong_before: np.ndarray, label_count: int) -> list[float]:
+    """Return one class's AP at each IoU threshold. Before each mark goes one that weighs as much as its wrong run."""
+    right, weights = np.zeros(2 * len(marks), bool), np.repeat(wrong_before, 2)
+    by_threshold = []
+    for bit in BITS:
+        right[1::2], weights[1::2] = marks["right"] & bit > 0, marks["excused"] & bit == 0
+        by_threshold.append(average_precision(right, label_count, weights))
+    return by_threshold
+
+
+def _steps(hit: np.ndarray) -> np.ndarray:
+    """Return the step of recall that each of a class's marks leads up to."""
+    earlier_hits, total = np.cumsum(hit) - hit, int(hit.sum())
+    return earlier_hits if total <= STEPS else earlier_hits * STEPS // total
+
+
+def _order(marks: np.ndarray) -> np.ndarray:
+    """Return numbers that sort by class, and within it strongest first."""
+    return 2.0 * marks["class"].astype(float) - marks["score"]
+
+
+def _always_wrong(marks: np.ndarray) -> np.ndarray:
+    return (marks["right"] | marks["excused"]) == 0
+
+
+def _wrong_at_half(marks: np.ndarray) -> np.ndarray:
+    return (marks["right"] | marks["excused"]) & 1 == 0
