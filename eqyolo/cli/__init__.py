@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from eqyolo.cli import detect, evaluate, explain, export, train
+from eqyolo.cli import app, audit, detect, evaluate, explain, export, train
 from eqyolo.cli.console import say
 from eqyolo.errors import EqyoloError
 
@@ -19,10 +19,12 @@ commands = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+commands.command("app")(app.app)
 commands.command("detect")(detect.detect)
 commands.command("explain")(explain.explain)
 commands.command("train")(train.train)
 commands.command("eval")(evaluate.evaluate)
+commands.command("audit")(audit.audit)
 commands.command("export")(export.export)
 
 

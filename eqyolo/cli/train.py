@@ -29,6 +29,9 @@ def train(
     fraction: Annotated[float, Option(help="Learn from this share of the labelled objects.")] = Recipe.fraction,
     class_pooling: Annotated[ClassPooling, Option(help="Eq-YOLO's class head.")] = Recipe.class_pooling,
     box_readout: Annotated[BoxReadout, Option(help="Eq-YOLO's box head.")] = Recipe.box_readout,
+    band_limited: Annotated[
+        bool, Option("--band-limited", help="A smoother Eq-YOLO, for data whose objects all lie one way.")
+    ] = False,
     seed: int = Recipe.seed,
     class_map: options.ClassMap = None,
     device: options.Device = "auto",
@@ -40,6 +43,7 @@ def train(
         size=size,
         class_pooling=class_pooling,
         box_readout=box_readout,
+        band_limited=band_limited,
         init=init,
         steps=steps,
         batch=batch,

@@ -55,7 +55,7 @@ def read_coco(file: Path, content: dict[str, Any], choice: ClassChoice, notes: N
             with reading(f"{file}, the image '{name}'"):
                 labels = _labels(marks[image_id], image, header, classes, notes)
             read = partial(read_picture, paths[name])
-            items.append(Item("/".join(parts_of(name)), *header.upright_size, labels, read))
+            items.append(Item("/".join(parts_of(name)), *header.upright_size, labels, read, paths[name]))
     return Dataset(str(file), ALL, classes.names, items, labelled)
 
 

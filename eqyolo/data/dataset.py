@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from jaxtyping import UInt8
@@ -20,6 +21,7 @@ class Item:
     height: int
     labels: Labels
     read: Callable[[], Picture]
+    path: Path | None = None  # None for a generated picture
 
 
 @dataclass(frozen=True, eq=False)

@@ -76,3 +76,12 @@ def od_mnist(split: str, seed: int = 0) -> Dataset:
         picture, labels = scatter(list(digits[classes, within]), classes.tolist(), SCENE_SIZE, random)
         items.append(Item(f"{split}-{number:03}", SCENE_SIZE, SCENE_SIZE, labels, picture.copy))
     return Dataset(OD_MNIST, split, CLASS_NAMES, items)
+
+
+def ten_digits(seed: int) -> tuple[Picture, Labels]:
+    """Return an upright scene with one test digit of each class, drawn at random."""
+    digits, random = glyphs("test"), np.random.default_rng(seed)
+    classes = list(range(len(digits)))
+    return scatter(
+        list(digits[classes, random.integers(digits.shape[1], size=len(digits))]), classes, SCENE_SIZE, random
+    )

@@ -60,5 +60,5 @@ def read_xview(file: Path, content: dict[str, Any], choice: ClassChoice, notes: 
     for name, path in sorted(find_pictures(file, marks.keys(), notes).items()):
         if header := header_or_note(path, notes):
             labels = tidy(marks[name], *header.upright_size, classes, notes)
-            items.append(Item(name, *header.upright_size, labels, partial(read_picture, path)))
+            items.append(Item(name, *header.upright_size, labels, partial(read_picture, path), path))
     return Dataset(str(file), ALL, classes.names, items)

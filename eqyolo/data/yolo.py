@@ -56,7 +56,7 @@ class YoloFolder:
                 marks = [mark_of(row, width, height, names, keypoints, notes) for row in rows]
                 labels = tidy(marks, width, height, classes, notes)
                 name = path.relative_to(above).as_posix()
-                items.append(Item(name, width, height, labels, partial(read_picture, path)))
+                items.append(Item(name, width, height, labels, partial(read_picture, path), path))
         return Dataset(str(self.root), split, classes.names, items, labelled=bool(label_files))
 
     def _check_layout(self, split: str, notes: Notes) -> None:

@@ -42,8 +42,9 @@ def as_picture(source: PictureSource) -> Picture:
 class Model:
     """Safe to use from several threads at once."""
 
-    def __init__(self, name: str, checkpoint: Checkpoint, device: str = "cpu") -> None:
-        self.name = name
+    def __init__(self, source: str, checkpoint: Checkpoint, device: str = "cpu") -> None:
+        self.source = source  # as the user typed it
+        self.name = Path(source).name
         self.checkpoint = checkpoint
         self.architecture = checkpoint.detector.architecture
         self.class_names = checkpoint.class_names
@@ -142,4 +143,4 @@ class Model:
 
 def load(source: str | Path, device: str = "cpu") -> Model:
     """Load a shipped model by name, a checkpoint by path, or `hf://owner/repo/file`."""
-    return Model(Path(source).name, load_checkpoint(source), device)
+    return Model(str(source), load_checkpoint(source), device)

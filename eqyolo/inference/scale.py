@@ -14,6 +14,7 @@ LADDER = 1.6 ** np.arange(-6, 4)  # 0.06 to 4.1; training varies sizes by more t
 PROBE_SIDE = 320  # in the model's pixels
 PROBES_PER_SIDE = 2
 MIN_SIDE = 24
+MAX_SEARCHED_SIDE = 2400
 CONF = 0.3
 SIZE_TOLERANCE = 0.45  # in log size: a box this far from the training objects' size counts 0.6
 HABIT = 1.3  # how much better another scale must look before the models' own is given up
@@ -46,6 +47,23 @@ def best_scale(models: Model | Sequence[Model], picture: PictureSource, progress
         return own
     fitted = scales[best] * np.exp(-misfit[best])
     return own if abs(np.log(fitted / own)) < NEAR_ENOUGH else float(f"{fitted:.2g}")
+
+
+def busiest_place(model: Model, picture: Picture, scale: float, side: int) -> tuple[float, float]:
+    """Return the centre of the square, `side` of the model's pixels across, that holds the most detections."""
+    height, width = picture.shape[:2]
+    reach = round(MAX_SEARCHED_SIDE / scale / 2)
+    left, top = max(width // 2 - reach, 0), max(height // 2 - reach, 0)
+    found = model.detect(picture[top : top + 2 * reach, left : left + 2 * reach], scale=scale, conf=CONF).take(
+        slice(2000)
+    )
+    if not len(found):
+        return width / 2, height / 2
+    centres = (found.boxes[:, :2] + found.boxes[:, 2:]) / 2
+    neighbours = (np.abs(centres[:, None] - centres) < side / scale / 2).all(axis=-1)
+    members = centres[neighbours[(neighbours @ found.scores).argmax()]]
+    x, y = (members.min(axis=0) + members.max(axis=0)) / 2
+    return float(x + left), float(y + top)
 
 
 def _probes(picture: Picture, scale: float) -> list[Picture]:

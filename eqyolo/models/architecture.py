@@ -36,6 +36,7 @@ class Architecture:
     size: Size = "n"
     class_pooling: ClassPooling = "soft"  # Eq-YOLO only
     box_readout: BoxReadout = "one-field"  # Eq-YOLO only
+    band_limited: bool = False  # gives up detail, in space and over orientations, to hold better between quarter turns
 
     @property
     def has_orientations(self) -> bool:

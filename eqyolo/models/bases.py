@@ -22,8 +22,9 @@ class Rings:
     widths: tuple[float, ...]
 
 
-STEM_RINGS = Rings(4, (0.71, 1.58), (0.6, 0.5))
-BODY_RINGS = Rings(3, (0.0, 1.0), (0.005, 0.4))
+STEM_RINGS = Rings(6, (0.0, 1.0, 2.0), (0.8, 0.7, 0.6))
+# At width 0.35 a corner weighs half an edge, which makes a second derivative as strong along a diagonal as along an axis.
+BODY_RINGS = Rings(3, (0.0, 1.0), (0.005, 0.35))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """Layer kits: the parts in which YOLOv8, its smoothed control and Eq-YOLO differ."""
 
 import math
+from functools import partial
 
 from torch import nn
 
@@ -23,6 +24,9 @@ def _plain_block(in_channels: int, out_channels: int, size: int, stride: int = 1
 
 class PlainKit:
     """YOLOv8 as published."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        self.architecture = architecture
 
     def conv(self, in_channels: int, out_channels: int, size: int) -> nn.Module:
         return _plain_block(in_channels, out_channels, size)
@@ -58,7 +62,8 @@ class SmoothKit(PlainKit):
         return _plain_block(3, out_channels, STEM_RINGS.size, stride=2)
 
     def downsample(self, in_channels: int, out_channels: int) -> nn.Module:
-        return nn.Sequential(BlurDown(in_channels), self.conv(in_channels, out_channels, 3))
+        blur = BlurDown(in_channels, 6 if self.architecture.band_limited else 4)
+        return nn.Sequential(blur, self.conv(in_channels, out_channels, 3))
 
     def upsample(self) -> nn.Module:
         return nn.Upsample(scale_factor=2, mode="bilinear")
@@ -71,19 +76,24 @@ class EquivariantKit(SmoothKit):
     """Eq-YOLO: every 8 channels are one regular field of C8."""
 
     def __init__(self, architecture: Architecture, bases: Bases) -> None:
-        self.architecture = architecture
+        super().__init__(architecture)
         self.bases = bases
+        self.steerable = partial(SteerableConv, band_limited=architecture.band_limited)
 
     def conv(self, in_channels: int, out_channels: int, size: int) -> nn.Module:
-        conv = SteerableConv(in_channels, out_channels, pointwise_basis() if size == 1 else self.bases.body)
+        conv = self.steerable(in_channels, out_channels, pointwise_basis() if size == 1 else self.bases.body)
         return ConvBlock(conv, FieldNorm(out_channels, NORM_EPS, NORM_MOMENTUM))
 
     def stem(self, out_channels: int) -> nn.Module:
-        conv = SteerableConv(3, out_channels, self.bases.stem, stride=2, lifting=True)
+        conv = self.steerable(3, out_channels, self.bases.stem, stride=2, lifting=True)
         return ConvBlock(conv, FieldNorm(out_channels, NORM_EPS, NORM_MOMENTUM))
 
+    def box_tower(self, in_channels: int, hidden: int) -> nn.Module:
+        # A 1×1 for YOLOv8's second 3×3, here and in the class branch, pays for the time that blur and stem take.
+        return nn.Sequential(self.conv(in_channels, hidden, 3), self.conv(hidden, hidden, 1))
+
     def box_readout(self, hidden: int) -> nn.Module:
-        return DistanceConv(hidden, self.architecture.box_readout)
+        return DistanceConv(hidden, self.architecture.box_readout, self.architecture.band_limited)
 
     def class_branch(self, in_channels: int, hidden: int, classes: int) -> tuple[nn.Module, nn.Module]:
         hidden = math.ceil(hidden / ORIENTATIONS) * ORIENTATIONS
@@ -94,14 +104,14 @@ class EquivariantKit(SmoothKit):
             return nn.Sequential(*pooled), nn.Conv2d(hidden, classes, 1)
         if pooling == "last":  # the paper's v1
             width, size, pool = hidden, 3, nn.Sequential(OrientationMax())
-        else:  # a wide 1×1 in place of the second 3×3 pays for the blur's time
+        else:
             width, size, pool = 2 * hidden, 1, nn.Sequential(OrientationSoftMax())
         tower = nn.Sequential(self.conv(in_channels, hidden, 3), self.conv(hidden, width, size))
-        return tower, pool.insert(0, SteerableConv(width, classes * ORIENTATIONS, pointwise_basis(), bias=True))
+        return tower, pool.insert(0, self.steerable(width, classes * ORIENTATIONS, pointwise_basis(), bias=True))
 
 
 def kit_for(architecture: Architecture, bases: Bases | None) -> PlainKit:
     if architecture.has_orientations:
         assert bases is not None, "Eq-YOLO is built on bases"
         return EquivariantKit(architecture, bases)
-    return SmoothKit() if architecture.kind == "smooth" else PlainKit()
+    return SmoothKit(architecture) if architecture.kind == "smooth" else PlainKit(architecture)

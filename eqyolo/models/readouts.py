@@ -29,9 +29,10 @@ class DistanceConv(SteerableConv):
     - `first-orientation`: a bin has a field for each side, of which only orientation 0 is read. Not equivariant.
     """
 
-    def __init__(self, in_channels: int, readout: BoxReadout) -> None:
+    def __init__(self, in_channels: int, readout: BoxReadout, band_limited: bool = False) -> None:
         fields_per_bin = 1 if readout == "one-field" else 4
-        super().__init__(in_channels, fields_per_bin * BINS * ORIENTATIONS, pointwise_basis(), bias=True)
+        out_channels = fields_per_bin * BINS * ORIENTATIONS
+        super().__init__(in_channels, out_channels, pointwise_basis(), bias=True, band_limited=band_limited)
         self.readout = readout
 
     def filters(self) -> tuple[Filters, Tensor]:

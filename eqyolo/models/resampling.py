@@ -6,8 +6,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-BLUR_TAPS = 4
-
 
 class BlurDown(nn.Module):
     """Halve a grid with a binomial blur.
@@ -18,10 +16,10 @@ class BlurDown(nn.Module):
 
     kernel: Tensor
 
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, size: int) -> None:
         super().__init__()
-        self.padding = BLUR_TAPS // 2 - 1
-        taps = torch.tensor([math.comb(BLUR_TAPS - 1, tap) for tap in range(BLUR_TAPS)]) / 2 ** (BLUR_TAPS - 1)
+        self.padding = size // 2 - 1
+        taps = torch.tensor([math.comb(size - 1, tap) for tap in range(size)]) / 2 ** (size - 1)
         self.register_buffer("kernel", torch.outer(taps, taps).repeat(channels, 1, 1, 1), persistent=False)
 
     def forward(self, features: Tensor) -> Tensor:

@@ -21,6 +21,15 @@ def pointwise_basis() -> Basis:
     return torch.ones(1, ORIENTATIONS, 1, 1)
 
 
+def _low_pass(values: Tensor, dim: int) -> Tensor:
+    """Keep what varies at most twice round the circle of orientations.
+
+    The square lattice adds a pattern that repeats four times. Without this, a network that sees only upright objects
+    uses that pattern to tell axes from diagonals, and then fails at 45°.
+    """
+    return torch.fft.irfft(torch.fft.rfft(values, dim=dim).narrow(dim, 0, 3), ORIENTATIONS, dim=dim)
+
+
 class SteerableConv(nn.Module):
     """A convolution whose filters are learnt once, as coefficients of a basis, and used in 8 turned copies.
 
@@ -39,6 +48,7 @@ class SteerableConv(nn.Module):
         stride: int = 1,
         lifting: bool = False,
         bias: bool = False,
+        band_limited: bool = False,
     ) -> None:
         super().__init__()
         in_orientations = 1 if lifting else ORIENTATIONS
@@ -50,9 +60,10 @@ class SteerableConv(nn.Module):
         self.coefficients = nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
         self.bias = nn.Parameter(torch.zeros(out_fields)) if bias else None
         shifts = torch.stack([torch.eye(in_orientations).roll(turn, dims=1) for turn in range(ORIENTATIONS)])
-        self.register_buffer(
-            "expansion", torch.einsum("jkl,ejyx->kejyxl", shifts, basis).contiguous(), persistent=False
-        )
+        expansion = torch.einsum("jkl,ejyx->kejyxl", shifts, basis)
+        if band_limited:
+            expansion = _low_pass(expansion if lifting else _low_pass(expansion, dim=-1), dim=2)
+        self.register_buffer("expansion", expansion.contiguous(), persistent=False)
 
     def filters(self) -> tuple[Filters, Tensor | None]:
         """Return the weight, laid out channels-last, and the bias of the plain convolution that does the same."""

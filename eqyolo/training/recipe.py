@@ -14,6 +14,7 @@ class Recipe:
     size: Size | None = None
     class_pooling: ClassPooling = "soft"
     box_readout: BoxReadout = "one-field"
+    band_limited: bool = False
     init: str | None = None  # a model to start from
     steps: int = 2000
     batch: int = 12
@@ -29,6 +30,7 @@ class Recipe:
         rules = {
             "Choose the network with --arch yolo or --arch eq, or a model to fine-tune with --init.": self.arch
             or self.init,
+            "--band-limited is for --arch eq.": not self.band_limited or self.arch in ("eq", "smooth"),
             "--steps must be at least 1.": self.steps >= 1,
             "--batch must lie between 2 and 1024.": 2 <= self.batch <= 1024,
             "--crop must be a multiple of 32, from 64 to 2048.": self.crop is None or self.crop in range(64, 2049, 32),

@@ -26,7 +26,12 @@ def starting_detector(recipe: Recipe, class_names: tuple[str, ...]) -> Detector:
         if start is None:
             assert recipe.arch is not None
             architecture = Architecture(
-                recipe.arch, len(class_names), recipe.size or "n", recipe.class_pooling, recipe.box_readout
+                recipe.arch,
+                len(class_names),
+                recipe.size or "n",
+                recipe.class_pooling,
+                recipe.box_readout,
+                recipe.band_limited,
             )
             bases = solve_bases() if architecture.has_orientations else None
         else:

@@ -1,0 +1,108 @@
+// The two panels round the pictures, and the sentence above them.
+
+import { byId, html, scoreText, setOptions } from "../dom.js";
+import { askForModel, chooseModels } from "../models.js";
+import { set, state, watch } from "../state.js";
+import { select } from "../views/catalogue.js";
+import { glideTo } from "./angle.js";
+import { objectSelection, sameCell } from "./geometry.js";
+import { runStage } from "./stage.js";
+
+const FATES = ["kept", "lost", "relabelled", "gained"];
+const MAX_LISTED = 60;
+const OWN_MODEL = "own";
+const TURNS = [[1, "one pass"], [4, "4 turns, merged"], [8, "8 turns, merged"]];
+const REMEDIES = {
+  "digits-yolo": ["digits-yolo-aug", "Train it on turned digits?"],
+  "digits-yolo-aug": ["digits-yolo", "Back to upright training"],
+};
+
+const countOf = (side, fate) => (fate === "lost" ? side.lost : side.detections.filter((each) => each.fate === fate)).length;
+const replaced = (pair, index, value) => pair.map((old, place) => (place === index ? value : old));
+
+function listed(shown, side) {
+  const entries = [...side.detections.slice(0, MAX_LISTED), ...side.lost.slice(0, MAX_LISTED)];
+  return entries.map(({ box, label, score, cell, fate = "lost", was }) => {
+    const text = `${fate === "relabelled" ? `${was} → ` : ""}${label}${fate === "lost" ? "" : ` · ${scoreText(score)}`}`;
+    const chosen = Boolean(shown.question.selection) && fate !== "lost" && sameCell(cell, side.selected.cell);
+    const onclick = () => select(objectSelection(shown, box));
+    return html("button", { class: fate, title: fate, "aria-label": `${text}, ${fate}`, "aria-pressed": chosen, onclick }, text);
+  });
+}
+
+function messageFor(side, model) {
+  if (!side.count && !side.lost.length) return `Nothing found. ${model.purpose}`;
+  return (state.boxes === "oriented" && (model.notOriented ?? (side.detections[0]?.corners || !side.count ? "" : "Oriented boxes need one pass."))) || "";
+}
+
+function makePanel(index) {
+  const name = ["Left", "Right"][index];
+  const choose = (id) => chooseModels(replaced(state.models.map((model) => model.id), index, id), { byHand: true });
+  const model = html("select", { class: "model", "aria-label": `${name} model` });
+  const turns = setOptions(html("select", { class: "turns", "aria-label": `${name} test-time rotation`, title: "Test-time rotation" }), TURNS, 1);
+  const remedy = html("button", { class: "remedy small", onclick: () => choose(REMEDIES[state.models[index].id][0]) });
+  const [title, figures, canvas, message] = [html("h2"), html("span", { class: "figures" }), html("canvas", { role: "img" }), html("p", { hidden: "" })];
+  const [tally, found] = [html("div", { class: "tally" }), html("div", { class: "found" })];
+  const panel = html(
+    "section",
+    { class: `panel card side-${index}`, "aria-label": `${name} panel` },
+    html("header", {}, title, model, figures, turns),
+    html("div", { class: "stage" }, canvas, remedy, message),
+    html("footer", {}, tally, found),
+  );
+
+  function showChoices() {
+    const pairs = state.modelChoices.map((choice) => [choice.id, choice.name]);
+    setOptions(model, [...pairs, [OWN_MODEL, "Your own…"]], state.models[index].id);
+    turns.value = state.turns[index];
+    remedy.textContent = REMEDIES[state.models[index].id]?.[1] ?? "";
+    remedy.hidden = !remedy.textContent;
+  }
+  watch(["models", "modelChoices", "turns"], showChoices);
+  model.addEventListener("change", async () => {
+    const id = model.value === OWN_MODEL ? await askForModel() : model.value;
+    if (id) await choose(id);
+    showChoices();
+  });
+  turns.addEventListener("change", () => set({ turns: replaced(state.turns, index, Number(turns.value)) }));
+
+  watch(["shown", "boxes"], () => {
+    const { shown } = state;
+    if (!shown) return;
+    const [side, about] = [shown.answer.sides[index], shown.models[index]];
+    Object.assign(panel.dataset, { angle: shown.question.angle, detections: side.count, model: about.name });
+    title.textContent = about.title;
+    figures.textContent = `${(about.parameters / 1e6).toFixed(2)} M parameters · ${side.milliseconds.toFixed(0)} ms`;
+    canvas.setAttribute("aria-label", `${about.name} finds ${side.count} in the picture turned by ${shown.question.angle}°`);
+    message.textContent = messageFor(side, about);
+    message.hidden = !message.textContent;
+    tally.replaceChildren(
+      html("span", {}, `${side.count} found`),
+      ...FATES.map((fate) => html("span", { class: countOf(side, fate) ? fate : "none", title: "since 0°" }, `${countOf(side, fate)} ${fate}`)),
+    );
+    found.replaceChildren(...listed(shown, side));
+  });
+  runStage(canvas, index);
+  return panel;
+}
+
+function runHeadline() {
+  const sentence = html("span");
+  const invitation = html("button", { class: "primary", onclick: () => glideTo(90) }, "Turn it by 90° ↺");
+  byId("headline").append(sentence, invitation);
+  watch(["shown"], () => {
+    if (!state.shown) return;
+    const { question, answer, models } = state.shown;
+    const names = models.map((model, index) => html("b", { class: `side-${index}` }, models[0].title === models[1].title ? model.name : model.title));
+    const [left, right] = answer.sides;
+    const kept = (side) => `${countOf(side, "kept")} of ${countOf(side, "kept") + countOf(side, "relabelled") + side.lost.length}`;
+    invitation.hidden = question.angle !== 0;
+    if (question.angle === 0) sentence.replaceChildren("Upright, ", names[0], ` finds ${left.count} and `, names[1], ` finds ${right.count}.`);
+    else sentence.replaceChildren(`Turned by ${question.angle}°, `, names[0], ` keeps ${kept(left)} and `, names[1], ` keeps ${kept(right)}.`);
+  });
+}
+
+export function runPanels() {
+  byId("panels").append(makePanel(0), makePanel(1));
+  runHeadline();
+}
