@@ -93,7 +93,7 @@ def training_commands(
 
 
 def _changed_options(settings: AuditSettings) -> list[str]:
-    words = []
+    words = [] if settings.remedies else ["--no-remedies"]
     for name in ("step", "limit", "seed", "conf", "iou", "group"):
         if (value := getattr(settings, name)) != getattr(AuditSettings, name):
             words += [f"--{name}", str(value).removesuffix(".0")]

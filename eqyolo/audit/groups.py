@@ -1,4 +1,4 @@
-"""Which pictures count as one piece of evidence. Frames of a video repeat each other, so they are resampled together."""
+"""Which pictures count as one piece of evidence: a video's frames repeat each other, and are resampled together."""
 
 import re
 from collections import defaultdict

@@ -66,7 +66,7 @@ class Tally:
     def scores(self, trial: int, conf: float) -> Scores:
         labels = self.labels[self.classes]
         ranking = rank(lambda: self._marks(trial), labels, self.bootstrap, conf)
-        cases = np.fromfile(self.folder / f"{trial}.cases", CASE)
+        cases: np.ndarray = np.fromfile(self.folder / f"{trial}.cases", CASE)
         rows, outcome = np.searchsorted(self.classes, cases["class"]), cases["outcome"]
 
         def mean(values: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The findings in plain words. No sentence holds a timing, so one audit always gets one verdict."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from eqyolo.audit import findings
@@ -67,6 +68,8 @@ def _headline(model: ModelResult, finding: Finding, figure: str) -> str:
     if findings.labels_in_doubt(model):  # quote only what the rule for turning labels cannot have caused
         exact = model.quarter_swing if findings.turning_alone_costs(model) else None
         figure, swing = (f"over quarter turns {figure}", exact) if exact else ("loose recall", model.loose_swing)
+    elif model.upright.ap50.value > swing.best - NEGLIGIBLE > swing.worst + NEGLIGIBLE:  # readers know upright best
+        swing = replace(swing, best_angle=0.0, best=model.upright.ap50.value)
     verb = "fails under rotation" if swing.worst < swing.best / 2 else "depends on the angle"
     return f"{name} {verb}: {figure} falls from {_range(swing)}."
 
@@ -150,8 +153,7 @@ def _classes(model: ModelResult) -> Iterator[str]:
     hit.sort(key=lambda pair: -pair[1].size)
     if hit:
         named = [f"“{name}” ({swing.best:.2f} to {swing.worst:.2f} at {swing.worst_angle:g}°)" for name, swing in hit]
-        most = "most for" if len(hit) > MAX_NAMED else "namely"
-        yield f"AP50 swings clearly for {len(hit)} of its {len(upright)} classes, {most} {_joined(named[:MAX_NAMED])}."
+        yield f"Of the classes with enough objects to tell, AP50 falls most for {_joined(named[:MAX_NAMED])}."
 
 
 def _advice(model: ModelResult, finding: Finding) -> str:

@@ -1,0 +1,67 @@
+import cv2
+import numpy as np
+import pytest
+
+from eqyolo.audit import trials
+from eqyolo.audit.entrants import distinct_names, enter
+from eqyolo.audit.measure import answers
+from eqyolo.audit.settings import AuditSettings
+from eqyolo.audit.trials import RESAMPLED, SHIFTED, Plan, Trial
+from eqyolo.inference.canvas import Resized
+
+
+@pytest.mark.parametrize(("step", "angles", "extra"), [(15, 24, 0), (45, 8, 0), (90, 4, 4), (30, 12, 12), (50, 8, 22)])
+def test_test_time_rotation_reuses_the_passes_of_other_angles(step, angles, extra):
+    plan = Plan.of(AuditSettings(step=step))
+    assert len(plan.turned) == angles
+    assert len(plan.passes) - angles - 3 <= extra
+
+
+def test_every_angle_is_a_real_pass_and_none_is_run_twice(toy):
+    seen = []
+    model = toy.model(lambda canvas, _: seen.append((canvas.angle, canvas.shift)) or 0.9)
+    settings, data = AuditSettings(step=45), toy.data(1)
+    list(answers(enter([model], data, settings)[0], data.items[0].read(), Plan.of(settings), settings, lambda: None))
+    assert seen == [
+        *((angle, (0, 0)) for angle in range(0, 360, 45)),
+        *((0, shift) for shift in trials.SHIFTS),
+        seen[0],
+    ]
+
+
+def test_the_remedies_equal_detect_with_turns_and_pay_for_all_their_passes(shipped, digits):
+    model, picture, settings = shipped("digits-yolo"), digits.items[0].read(), AuditSettings(step=90)
+    entrant = enter([model], digits, settings)[0]
+    by_trial = {one.trial: one for one in answers(entrant, picture, Plan.of(settings), settings, lambda: None)}
+    for turns in (4, 8):
+        answer, expected = by_trial[Trial(270, turns=turns)], model.detect(picture, 270, conf=0.05, turns=turns)
+        found = answer.found.take(answer.found.scores > 0.05)
+        assert len(expected) and list(found) == list(expected)
+        assert answer.seconds > sum(by_trial[Trial(angle)].seconds for angle in (0, 90, 180, 270))
+
+
+def test_the_shift_control_resamples_nothing_and_cuts_nothing_off():
+    picture = np.random.default_rng(0).integers(1, 256, (64, 96, 3), np.uint8)
+    for trial in SHIFTED:
+        canvas = trial.canvas(Resized.of(picture, 1, fill=0))
+        pixels = np.round(canvas.render(canvas.whole) * 255)
+        assert np.array_equal(pixels[pixels > 0], picture.ravel())
+
+
+def test_the_resampling_control_blurs_but_moves_nothing_and_has_no_seams(monkeypatch):
+    monkeypatch.setattr(trials, "RESAMPLING_BLOCK", 40)
+    picture = cv2.GaussianBlur(np.random.default_rng(0).integers(256, size=(70, 101, 3), dtype=np.uint8), (0, 0), 1.5)
+    change = np.abs(RESAMPLED.canvas(Resized.of(picture, 1, fill=128)).resized.pixels.astype(int) - picture)
+    assert 0 < change[3:-3, 3:-3].max() <= 8
+    assert change.mean() < np.abs(np.diff(picture.astype(int), axis=1)).mean() / 3
+
+
+def test_models_of_one_name_are_told_apart():
+    sources = ["runs/a/weights/best.pt", "runs/b/weights/best.pt", "digits-eq", "digits-eq", "hf://me/cars/last.pt"]
+    assert distinct_names(sources) == [
+        "a/weights/best.pt",
+        "b/weights/best.pt",
+        "digits-eq",
+        "digits-eq (2)",
+        "last.pt",
+    ]
