@@ -1,5 +1,9 @@
 """`eqyolo eval`."""
 
+from typing import Annotated
+
+from typer import Option
+
 from eqyolo.cli import options
 from eqyolo.cli.console import print_json, print_table, progress_bar, say
 
@@ -9,6 +13,9 @@ def evaluate(
     data: options.Data,
     split: options.Split = None,
     angle: options.Angle = 0.0,
+    any_angle: Annotated[
+        bool, Option("--any-angle", help="Turn each picture by its own random, seeded angle.")
+    ] = False,
     scale: options.Scale = None,
     conf: options.Conf = 0.25,
     iou: options.Iou = None,
@@ -26,7 +33,7 @@ def evaluate(
         result = eqyolo.evaluate(
             loaded,
             dataset,
-            angle=angle,
+            angle=None if any_angle else angle,
             scale=scale,
             conf=conf,
             iou=iou,
@@ -41,5 +48,6 @@ def evaluate(
     figures = ("precision", "recall", "ap50", "ap50_95")
     rows = [(row.name, row.labels, *(getattr(row, figure) for figure in figures)) for row in result.classes]
     rows.append(("mean", sum(row.labels for row in result.classes), *map(result.mean, figures)))
-    title = f"{result.model} on the {result.split} split of {result.data} ({result.pictures} pictures) at {angle:g}°"
+    turned = "random angles" if any_angle else f"{angle:g}°"
+    title = f"{result.model} on the {result.split} split of {result.data} ({result.pictures} pictures) at {turned}"
     print_table(("class", "labels", "precision", "recall", "AP50", "AP50-95"), rows, title)

@@ -37,7 +37,7 @@ class Evaluation:
     data: str
     split: str
     pictures: int
-    angle: float
+    angle: float | None
     conf: float
     classes: tuple[ClassScores, ...]  # those that the model and the data share
     notes: tuple[str, ...]
@@ -88,14 +88,14 @@ def evaluate(
     model: Model,
     dataset: Dataset,
     *,
-    angle: float = 0.0,
+    angle: float | None = 0.0,
     scale: float | None = None,
     conf: float = DEFAULT_CONF,
     iou: float | None = None,
     renames: Mapping[str, str] | None = None,
     progress: Progress = silent,
 ) -> Evaluation:
-    """Score a model on a data set whose pictures and labels are turned by `angle`."""
+    """Score a model on a data set whose pictures and labels are turned by `angle`, or with None each at random."""
     if not dataset.labelled:
         raise EqyoloError(f"{dataset.source} has no labels to evaluate against. `eqyolo audit` works without.")
     iou = model.conventions.iou if iou is None else iou
@@ -104,11 +104,16 @@ def evaluate(
     classes = ClassMatch.by_name(model.class_names, dataset.class_names, renames)
     shared = shared_classes(model, dataset, classes)
 
+    angles = (
+        np.random.default_rng(0).uniform(0, 360, len(dataset.items)).tolist()
+        if angle is None
+        else [angle] * len(dataset.items)
+    )
     parts = []
-    for done, item in enumerate(dataset.items, start=1):
-        found = classes.translate(model.detect(item.read(), angle, scale, min(AP_FLOOR, conf), iou), iou)
-        parts.append(match(found, item.labels.moved(turning((item.width, item.height), angle))))
-        progress(done, len(dataset.items))
+    for item, own_angle in zip(dataset.items, angles, strict=True):
+        found = classes.translate(model.detect(item.read(), own_angle, scale, min(AP_FLOOR, conf), iou), iou)
+        parts.append(match(found, item.labels.moved(turning((item.width, item.height), own_angle))))
+        progress(len(parts), len(dataset.items))
     matches, counts = Matches.joined(parts), label_counts(dataset)
     scores = tuple(
         score_class(matches, index, dataset.class_names[index], int(counts[index]), conf) for index in shared

@@ -1,0 +1,84 @@
+"""How good oriented boxes are. An object that lies along an axis fills its upright label, so its outline is known at any angle."""
+
+import cv2
+import numpy as np
+
+from eqyolo.data.dataset import Dataset
+from eqyolo.data.labels import Labels
+from eqyolo.data.open import open_dataset
+from eqyolo.errors import EqyoloError
+from eqyolo.experiments.lab import Lab, Table
+from eqyolo.inference.canvas import Canvas, turning
+from eqyolo.inference.model import Model, load
+from eqyolo.inference.oriented import oriented_corners
+from eqyolo.inference.tracking import mismatch
+
+MIN_ELONGATION = 2.0  # a car's label is this slim only within a few degrees of an axis
+ANGLES = (0, 15, 30, 45, 60, 75)
+MAX_PICTURES = 20
+
+
+def axis_of(corners: np.ndarray) -> float:
+    """Return the direction of a rectangle's long side, in degrees."""
+    x, y = max(corners[1] - corners[0], corners[2] - corners[1], key=lambda side: side @ side)
+    return float(np.degrees(np.arctan2(y, x)))
+
+
+def rotated_iou(first: np.ndarray, second: np.ndarray) -> float:
+    polygons = [(corners - first[0]).astype(np.float32) for corners in (first, second)]
+    shared = cv2.intersectConvexConvex(polygons[0], polygons[1])[0]
+    return shared / (sum(cv2.contourArea(polygon) for polygon in polygons) - shared)
+
+
+def _along_an_axis(labels: Labels, size: tuple[int, int]) -> Labels:
+    sides = labels.boxes[:, 2:] - labels.boxes[:, :2]
+    uncut = (labels.boxes[:, :2] > 1).all(axis=1) & (labels.boxes[:, 2:] < np.array(size) - 1).all(axis=1)
+    slim = labels[(labels.classes == 0) & uncut & (sides.max(axis=1) >= MIN_ELONGATION * sides.min(axis=1))]
+    return Labels.of_outlines(list(slim.boxes[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2)), slim.classes)
+
+
+def measure(model: Model, dataset: Dataset) -> np.ndarray:
+    """Return the angle, the axis error and the rotated IoU of each object of class 0 at each angle; NaN if it is missed."""
+    rows = []
+    for item in dataset.items[:: -(-len(dataset.items) // MAX_PICTURES)]:
+        truths = _along_an_axis(item.labels, (item.width, item.height))
+        resized = model.resize(item.read())
+        for angle in ANGLES if len(truths) else ():
+            turned, found = (
+                truths.moved(turning((item.width, item.height), angle)),
+                model.detect_canvas(Canvas(resized, angle)),
+            )
+            fitted = oriented_corners(found)
+            for outline, apart in zip(turned.outlines, mismatch(turned.boxes, found.boxes), strict=True):
+                assert outline is not None
+                if not (apart < 1).any():
+                    rows.append((angle, np.nan, np.nan))
+                    continue
+                corners = fitted[apart.argmin()]
+                rows.append(
+                    (angle, abs((axis_of(corners) - axis_of(outline) + 90) % 180 - 90), rotated_iou(outline, corners))
+                )
+    if not rows:
+        raise EqyoloError(f"{dataset.source} has no {dataset.class_names[0]} that lies along an axis.")
+    return np.array(rows)
+
+
+def oriented_boxes(lab: Lab) -> list[Table]:
+    dataset, tables = open_dataset(lab.own_data), []
+    for name in lab.models or ["aerial-eq"]:
+        results, rows = measure(load(name, lab.device), dataset), []
+        for title, chosen in [*((f"{angle}°", results[results[:, 0] == angle]) for angle in ANGLES), ("all", results)]:
+            _, errors, overlaps = chosen.T
+            found = f"{np.isfinite(errors).sum()} of {len(errors)}"
+            rows.append(
+                [
+                    title,
+                    found,
+                    f"{np.nanmedian(errors):.1f}°",
+                    f"{np.nanpercentile(errors, 90):.1f}°",
+                    f"{np.nanmedian(overlaps):.3f}",
+                ]
+            )
+        headings = ("angle", "found", "median axis error", "90th percentile", "median rotated IoU")
+        tables.append(Table(f"Oriented boxes of {name}, on the {dataset.split} split", headings, rows))
+    return tables
