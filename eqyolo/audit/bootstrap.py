@@ -17,6 +17,7 @@ MAX_UNITS = 100  # more groups are dealt at random into this many, which bounds 
 NORMAL_95 = 1.96
 STUDENT_95 = {1: 12.71, 2: 4.30, 3: 3.18, 4: 2.78}  # by degrees of freedom
 NEGLIGIBLE = 0.02  # a swing that nobody would act on, however sure it is
+OBVIOUS = 0.1  # what a change must reach to be believed where there is no interval
 
 Draws = Float[np.ndarray, "*any draw"]  # the first is the pictures as they are; NaN where a resample has no label
 
@@ -62,7 +63,9 @@ class Estimate:
     @property
     def clear(self) -> bool:
         """Whether this change is large enough to matter, and its interval leaves out 0."""
-        return abs(self.value) >= NEGLIGIBLE and not (self.interval and self.interval[0] <= 0 <= self.interval[1])
+        if self.interval is None:
+            return abs(self.value) > OBVIOUS
+        return abs(self.value) >= NEGLIGIBLE and not self.interval[0] <= 0 <= self.interval[1]
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,7 @@ class Swing:
 
     @property
     def real(self) -> bool:
-        return self.size >= NEGLIGIBLE and self.size > (self.noise or 0)
+        return self.size >= NEGLIGIBLE and self.size > (OBVIOUS if self.noise is None else self.noise)
 
 
 def _widening(units: int) -> float:

@@ -11,6 +11,7 @@ from eqyolo.audit.entrants import Entrant
 from eqyolo.audit.outcomes import fates
 from eqyolo.audit.ranking import marks_of
 from eqyolo.audit.settings import AuditSettings
+from eqyolo.audit.suppression import ManyDetections
 from eqyolo.audit.trials import UPRIGHT, Plan, Trial
 from eqyolo.data.dataset import Picture
 from eqyolo.data.labels import Labels
@@ -32,7 +33,7 @@ class Record:
     fates: np.ndarray  # trial × object, of outcomes.FATE
     marks: np.ndarray  # of ranking.MARK: the detections, trial after trial
     mark_counts: Int[np.ndarray, " trial"]
-    seconds: Float[np.ndarray, " trial"]  # from the resized picture to detections
+    seconds: Float[np.ndarray, " trial"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,16 +70,19 @@ def answers(
 
 
 def _run(entrant: Entrant, trial: Trial, canvas: Canvas, floor: float, conf: float) -> Answer:
-    strong = []
+    """The time leaves out suppression, which costs next to nothing at a usual threshold, but not at AP's floor."""
+    strong, seconds = [], 0.0
 
     def tiles() -> Iterator[Detections]:
+        nonlocal seconds
+        started = time.perf_counter()
         for candidates in entrant.model.candidates(canvas, floor):
+            seconds += time.perf_counter() - started
             strong.append(candidates.take(candidates.scores > conf))
-            yield candidates
+            yield ManyDetections(**vars(candidates))
+            started = time.perf_counter()
 
-    started = time.perf_counter()
     found = merge_tiles(tiles(), canvas, entrant.iou)
-    seconds = time.perf_counter() - started
     return Answer(trial, found, Detections.joined(strong).clipped(), seconds)
 
 

@@ -11,6 +11,7 @@ from eqyolo.inference.detections import Boxes, Detections, overlaps
 from eqyolo.inference.tracking import mismatch
 
 ON_OBJECT_OVERLAP = 0.3  # a box this close is about the object, even if its centre or length is off
+FAINTEST = 0.01  # a weaker box gives its object a score only where it answers it
 CHUNK = 256
 
 
@@ -73,6 +74,8 @@ def fates(found: Detections, matches: Matches, candidates: Detections, labels: L
         settle(Outcome.POOR_BOX, found, spare[same_class], under[same_class])
         settle(Outcome.SUPPRESSED, candidates, *_suppressed(candidates, found.take(shown), labels, open_cases))
         settle(Outcome.WRONG_CLASS, found, spare[~same_class], under[~same_class])
+        faint = found.take(~shown & (answered < 0) & (found.scores > FAINTEST))
+        np.maximum.at(result["score"], *_faint_scores(faint, labels, result["said"] != labels.classes))
     return result[~labels.crowd]
 
 
@@ -86,6 +89,15 @@ def _objects_under(boxes: Boxes, labels: Labels) -> Int[np.ndarray, " box"]:
         nearest = np.where(on, np.where(apart < 1, apart, 2 - overlap), np.inf).argmin(axis=1)
         under[start : start + CHUNK] = np.where(on.any(axis=1), nearest, -1)
     return under
+
+
+def _faint_scores(faint: Detections, labels: Labels, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return objects and the scores of their class's boxes on them, so that a score does not hang on an IoU of 0.5."""
+    box, label, _ = overlapping_pairs(faint.boxes, labels[wanted], 0)
+    near = faint.take(np.unique(box[faint.classes[box] == labels.classes[wanted][label]]))
+    under = _objects_under(near.boxes, labels)
+    own = (under >= 0) & wanted[under] & (near.classes == labels.classes[under])
+    return under[own], near.scores[own]
 
 
 def _suppressed(

@@ -57,10 +57,8 @@ def _headline(model: ModelResult, finding: Finding, figure: str) -> str:
         angles = "at every angle tried" if "oblique turns" in model.controls else "over quarter turns"
         return f"{name} is steady {angles}: {figure} stays between {swing.worst:.2f} and {swing.best:.2f}."
     if finding == "noise":
-        return (
-            f"{name} shows no swing beyond noise: {figure} goes from {_range(swing)}, but on these pictures chance "
-            f"alone could give a swing of {min(swing.noise or 0, 1):.2f}."
-        )
+        chance = "" if swing.noise is None else f", and chance alone could give a gap of {min(swing.noise, 1):.2f}"
+        return f"{name} has a swing that this data cannot tell from noise: {figure} goes from {_range(swing)}{chance}."
     if finding == "side-effect":
         return f"{name} is upset by a side effect of turning: {figure} falls from {_range(swing)}."
     if finding == "label-rule":
@@ -179,7 +177,8 @@ def _advice(model: ModelResult, finding: Finding) -> str:
         f"Test-time rotation with {remedy.turns} turns lifts its mean mAP50 from {plain.map50.value:.2f} to "
         f"{remedy.map50.value:.2f}, for {remedy.turns} passes a picture"
     )
-    if remedy.map50.value >= model.swing.best - HOLDS_WITHIN:
+    # With guessed labels in the mean, even a perfect remedy would fall short of the best angle.
+    if remedy.map50.value >= model.swing.best - HOLDS_WITHIN or findings.labels_in_doubt(model):
         return f"{gain}. Use that, or train with turns to keep to one pass."
     return f"{gain}. That is short of its best, {model.swing.best:.2f}: train with turns to close the gap."
 

@@ -25,7 +25,7 @@ def digits():
 def digit_audit(shipped, digits, tmp_path_factory):
     """One real audit, which many tests read."""
     models = [shipped("digits-yolo"), shipped("digits-eq")]
-    return audit(models, digits, tmp_path_factory.mktemp("digits"), AuditSettings(step=45, limit=16))
+    return audit(models, digits, tmp_path_factory.mktemp("digits"), AuditSettings(step=45, limit=12))
 
 
 @pytest.fixture

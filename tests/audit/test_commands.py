@@ -25,6 +25,13 @@ def test_the_closing_commands_work_as_printed_without_escnn(cli, digit_folder, t
     assert outcome.code == 0 and "eq-augmented.safetensors" in outcome.out
 
 
+def test_the_closing_commands_train_from_nothing_with_escnn(cli, escnn, digit_folder, tmp_path):
+    found = printed(cli, tmp_path, "--data", digit_folder())
+    for name in ("train_yolo", "train_eq"):
+        outcome = cli(*shlex.split(found[name])[1:], "--steps", 2, "--batch", 2)
+        assert "--init" not in found[name] and outcome.code == 0, outcome.err
+
+
 def test_outlines_allow_the_full_circle_and_both_models_get_the_same(digit_audit):
     yolo, eq = digit_audit.commands.train_yolo, digit_audit.commands.train_eq
     assert "--turns full" in yolo

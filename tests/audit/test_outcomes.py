@@ -29,6 +29,7 @@ def judged(detections):
         ([(OBJECT, 0.9, 1), (OBJECT, 0.3, 0)], Outcome.FOUND, 0.3),
         ([], Outcome.MISSED, 0),
         ([(OBJECT, 0.2, 0)], Outcome.MISSED, 0.2),
+        ([(SMALL, 0.2, 0)], Outcome.MISSED, 0.2),
         ([([300, 300, 340, 340], 0.9, 0)], Outcome.MISSED, 0),
         ([(OBJECT, 0.9, 1), (OBJECT, 0.1, 0)], Outcome.WRONG_CLASS, 0.1),
         ([(SMALL, 0.8, 0)], Outcome.POOR_BOX, 0.8),
