@@ -12,12 +12,12 @@ MOSTLY = 0.5
 def finding(model: ModelResult) -> Finding:
     if model.swing.best < LITTLE:
         return "finds-little"
-    if model.swing.size < NEGLIGIBLE:
-        return "steady"
     if turning_alone_costs(model):
         return "rotation"
     if not model.swing.real:
-        return "noise"
+        if loses_sight(model):  # AP only ranks, so it misses scores that sink together
+            return "threshold"
+        return "steady" if model.swing.size < NEGLIGIBLE else "noise"
     if model.swing.size <= CLEARLY_MORE * abs(strongest_side_effect(model).map50_change.value):
         return "side-effect"
     return "label-rule" if labels_in_doubt(model) and not loses_sight(model) else "rotation"

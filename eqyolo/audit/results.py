@@ -10,7 +10,7 @@ from eqyolo.audit.outcomes import Outcome
 from eqyolo.audit.settings import AuditSettings
 from eqyolo.audit.trials import Trial
 
-Finding = Literal["rotation", "side-effect", "label-rule", "noise", "steady", "finds-little"]
+Finding = Literal["rotation", "side-effect", "label-rule", "threshold", "noise", "steady", "finds-little"]
 ControlKind = Literal["shift", "resampling", "quarter turns", "oblique turns"]
 
 

@@ -55,7 +55,13 @@ def _headline(model: ModelResult, finding: Finding, figure: str) -> str:
         return f"{name} finds almost nothing at any angle: its best {figure} is {swing.best:.2f}."
     if finding == "steady":
         angles = "at every angle tried" if "oblique turns" in model.controls else "over quarter turns"
-        return f"{name} is steady {angles}: {figure} stays between {swing.worst:.2f} and {swing.best:.2f}."
+        span = " and ".join(dict.fromkeys(f"{value:.2f}" for value in (swing.worst, swing.best)))
+        return f"{name} is steady {angles}: {figure} stays {'between' if ' ' in span else 'at'} {span}."
+    if finding == "threshold":
+        return (
+            f"{name} loses objects at some angles, though {figure} shows no clear swing: at the score threshold, "
+            f"loose recall falls from {_range(model.loose_swing)}."
+        )
     if finding == "noise":
         chance = "" if swing.noise is None else f", and chance alone could give a gap of {min(swing.noise, 1):.2f}"
         return f"{name} has a swing that this data cannot tell from noise: {figure} goes from {_range(swing)}{chance}."
@@ -78,7 +84,7 @@ def _reasons(model: ModelResult, finding: Finding) -> Iterator[str]:
         yield f"On these pictures a swing of up to {min(swing.noise or 0, 1):.2f} could go unseen."
     if finding in ("rotation", "side-effect"):
         yield _cause(model, finding)
-    if quarters and finding != "steady":
+    if quarters and finding not in ("steady", "threshold"):
         if quarters.size < NO_SWING:
             yield "It has no swing over quarter turns: all of the change lies at the angles between them."
         elif findings.turning_alone_costs(model) and not findings.labels_in_doubt(model):
@@ -162,6 +168,8 @@ def _advice(model: ModelResult, finding: Finding) -> str:
         return "It needs no remedy for rotation." if tried_oblique else "To try the angles between, use --step 15."
     if finding == "noise":
         return "Audit more pictures, from more places, before you act on this swing."
+    if finding == "threshold":
+        return "Choose the score threshold at its worst angle, not upright, or train with turns."
     if finding == "label-rule":
         return "Look at its strips before you retrain. Polygons or oriented labels on a few pictures would settle it."
     if finding == "side-effect":

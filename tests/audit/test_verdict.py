@@ -57,6 +57,11 @@ def test_the_verdict_tells_rotation_from_noise_and_side_effects(toy, tmp_path, f
     assert audit([model], toy.data(), tmp_path, QUICK).judgements[0].finding == finding
 
 
+def test_scores_that_sink_under_the_threshold_are_found_though_ap_is_steady(toy, tmp_path):
+    result = audit([toy.model(lambda canvas, _: 0.1 if canvas.angle == 90 else 0.9)], toy.data(4), tmp_path, QUICK)
+    assert result.models[0].swing.size == 0 and result.judgements[0].finding == "threshold"
+
+
 def test_test_time_rotation_is_advised_where_it_helps(toy, tmp_path):
     model = toy.model(lambda canvas, _: 0 if canvas.angle == 90 else 0.9)
     result = audit([model], toy.data(4), tmp_path, AuditSettings(step=90))
