@@ -31,7 +31,7 @@ from .images import MAX_SHOWN_SIDE, THUMBNAIL_SIDE, encode, shrink
 from .scheduler import Job, Scheduler
 from .shelf import GIVEN_DATA, Shelf
 from .uploads import MAX_UPLOAD_BYTES, Uploads
-from .work import answer_audit, answer_fit, answer_view
+from .work import answer_audit, answer_fit, answer_view, import_views_soon
 
 MAX_QUESTION_BYTES = 100_000
 GALLERY_PAGE = 18
@@ -124,7 +124,9 @@ class Routes:
     async def frame(self, request: Request) -> Response:
         frame = await self._asked(request, questions.Frame)
         await run_in_threadpool(self.shelf.scene, frame.picture)  # decoding must not hold up other visitors' frames
-        return await self.scheduler.frame(lambda: JSONResponse(answer_frame(self.shelf, frame)))
+        response = await self.scheduler.frame(lambda: JSONResponse(answer_frame(self.shelf, frame)))
+        import_views_soon()
+        return response
 
     async def view(self, request: Request) -> Response:
         question = await self._asked(request, questions.View)

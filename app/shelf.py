@@ -3,7 +3,6 @@
 import secrets
 import threading
 from dataclasses import dataclass
-from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -98,10 +97,11 @@ class Shelf:
 
     def describe_model(self, model_id: str) -> dict[str, Any]:
         model = self.model(model_id)
+        size = model.architecture.size
         return {
             "id": model_id,
             "name": model.name,
-            "title": model.title + model.architecture.size,
+            "title": model.title if size == "n" else f"{model.title} {size}",
             "parameters": model.parameter_count,
             "classes": model.class_names,
             "purpose": model.purpose,
@@ -148,7 +148,7 @@ class Shelf:
 
     def dataset(self, dataset_id: str) -> Dataset:
         if dataset_id == OD_MNIST:
-            return _test_digits()
+            return od_mnist("test")
         dataset = self._given_data if dataset_id == GIVEN_DATA else self._datasets.get(dataset_id)
         if not isinstance(dataset, Dataset):
             raise EqyoloError("That data set is not open. Start the app with --data, or choose its folder again.")
@@ -164,8 +164,3 @@ class Shelf:
             "labelled": dataset.labelled,
             "notes": dataset.notes,
         }
-
-
-@cache
-def _test_digits() -> Dataset:
-    return od_mnist("test")

@@ -1,14 +1,16 @@
 """The long jobs that the page can start: a view, a fit of scale and place, and an audit."""
 
 import base64
+import threading
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from eqyolo.data.digits import CLASS_NAMES, OD_MNIST
 from eqyolo.figures.views.options import ViewOptions
 from eqyolo.inference.scale import best_scale, busiest_place
 from eqyolo.progress import Progress
@@ -17,6 +19,16 @@ from .frames import cut, subjects_of
 from .images import data_url, encode
 from .questions import Audit, Fit, View
 from .shelf import Shelf
+
+
+@cache
+def import_views_soon() -> None:
+    """Spend the moment in which a newcomer reads the first screen on the imports that a first click would wait for."""
+    timer = threading.Timer(
+        0.3, lambda: [import_module(name) for name in ("eqyolo.figures.views.catalogue", "captum.attr")]
+    )
+    timer.daemon = True
+    timer.start()
 
 
 def _as_json(value: Any) -> Any:
@@ -43,8 +55,7 @@ def answer_view(shelf: Shelf, question: View, progress: Progress) -> dict[str, A
     if question.save == "gif":
         window = cut(shelf.scene(frame.picture).pixels, frame.crop)
         return _file(animate_turn(models, window, frame.scale, frame.conf, frame.iou, frame.turns, progress))
-    dataset_id = OD_MNIST if models[1].class_names == CLASS_NAMES and not question.dataset else question.dataset
-    dataset = shelf.dataset(dataset_id) if dataset_id and question.view == "average" else None
+    dataset = shelf.dataset(question.dataset) if question.dataset and question.view == "average" else None
     settings = question.model_dump(exclude={"frame", "view", "dataset", "save"})
     options = ViewOptions(
         **settings, conf=frame.conf, iou=frame.iou, dataset=dataset if dataset and dataset.labelled else None

@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from eqyolo.cli import app, audit, detect, evaluate, explain, export, reproduce, train
+from eqyolo.cli import app, audit, bench, detect, evaluate, explain, export, reproduce, train
 from eqyolo.cli.console import say
 from eqyolo.errors import EqyoloError
 
@@ -26,6 +26,7 @@ commands.command("train")(train.train)
 commands.command("eval")(evaluate.evaluate)
 commands.command("audit")(audit.audit)
 commands.command("export")(export.export)
+commands.command("bench")(bench.bench)
 commands.command("reproduce")(reproduce.reproduce)
 
 

@@ -9,8 +9,7 @@ from typer import Argument, Option
 from eqyolo.cli import options
 from eqyolo.cli.console import progress_bar, say
 from eqyolo.errors import EqyoloError
-from eqyolo.explain.names import LAYERS, TARGETS, check_names
-from eqyolo.figures.views.options import VIEW_NAMES, ViewOptions
+from eqyolo.explain.names import LAYERS, TARGETS, VIEW_NAMES, check_names
 from eqyolo.files import write_file
 
 ANIMATION = "animation"
@@ -62,7 +61,7 @@ def explain(
     used_scale = eqyolo.best_scale(models, picture) if scale == "auto" else options.scale_number(scale)
     chosen_cell = eqyolo.Cell(*map(int, numbers.groups())) if numbers else None
     dataset = eqyolo.open_dataset(data) if data else None
-    view_options = ViewOptions(layers, target, field, signed, close_up, stabilised, axis, conf, iou, dataset)
+    view_options = eqyolo.ViewOptions(layers, target, field, signed, close_up, stabilised, axis, conf, iou, dataset)
     subjects = subjects_for(models, picture, angle, used_scale, chosen_cell, class_name)
     for subject in subjects:
         say(f"Explaining {answer_of(subject)}")

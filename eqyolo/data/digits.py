@@ -1,7 +1,7 @@
 """OD-MNIST: white handwritten digits scattered on a black canvas, with labels tight on the ink."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 
 import cv2
@@ -65,6 +65,7 @@ def scatter(
     return picture, Labels.of_outlines(outlines, placed)
 
 
+@lru_cache(maxsize=4)
 def od_mnist(split: str, seed: int = 0) -> Dataset:
     """Return upright 134×134 scenes that show each digit of the split once."""
     digits = glyphs(split)

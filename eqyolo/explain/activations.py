@@ -74,9 +74,9 @@ def resample(features: Features, source: Subject, target: Subject) -> Features:
     stride = source.window.size[0] // features.shape[-1]
     points = transform(between_windows(target, source), _cell_centres(target.window, stride))
     grid = torch.from_numpy(2 * points / source.window.size - 1).float()[None]
-    return functional.grid_sample(torch.from_numpy(features)[None], grid, padding_mode="border", align_corners=False)[
-        0
-    ].numpy()
+    return functional.grid_sample(
+        torch.from_numpy(features)[None], grid, "bicubic", padding_mode="border", align_corners=False
+    )[0].numpy()
 
 
 def on_picture(subject: Subject, stride: int, also_in: Subject | None = None) -> Bool[np.ndarray, "row col"]:
@@ -108,13 +108,9 @@ def stabilise(features: Features, subject: Subject) -> Features:
 
 
 def relative_error(features: Features, reference: Features, mask: Bool[np.ndarray, "row col"]) -> float:
-    """Return the size of the difference, against the size of the reference's own variation over the picture.
-
-    0 is exact. Features unrelated to the reference give about 1.4.
-    """
+    """Return the norm of the difference over the norm of the reference, within the mask."""
     found, expected = features[:, mask], reference[:, mask]
-    variation = np.linalg.norm(expected - expected.mean(axis=1, keepdims=True))
-    return float(np.linalg.norm(found - expected) / max(variation, 1e-3 * np.linalg.norm(expected), 1e-12))
+    return float(np.linalg.norm(found - expected) / max(float(np.linalg.norm(expected)), 1e-12))
 
 
 def correlation(first: np.ndarray, second: np.ndarray) -> float:

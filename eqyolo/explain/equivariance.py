@@ -1,6 +1,8 @@
 """How far each layer is from equivariant, and how much of that resampling alone explains."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from jaxtyping import Float
@@ -16,10 +18,11 @@ from eqyolo.explain.activations import (
 )
 from eqyolo.explain.names import LAYER_STRIDES, LAYERS
 from eqyolo.explain.subject import Place, Subject, remembered
-from eqyolo.inference.canvas import warp
+from eqyolo.inference.canvas import LATTICE, Window, warp
 from eqyolo.progress import Progress, silent
 
 ANGLES = tuple(range(0, 360, 15))
+MAX_SIDE = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,16 +33,27 @@ class Errors:
     floor: Float[np.ndarray, "*angle layer"]
 
 
-def _whatever_is_selected(subject: Subject) -> Subject:
-    """These errors depend on the selection only through the tile, so they are remembered across selections."""
-    if subject.window != subject.canvas.whole:
-        return subject
-    return Subject(subject.model, subject.canvas, Place(0, 0, 8))
+@dataclass(frozen=True)
+class _EvenlyPadded(Subject):
+    """Has one square window at every angle. A canvas that grows as the picture turns would change the coarse layers by itself."""
+
+    @cached_property
+    def window(self) -> Window:
+        side = math.ceil(math.hypot(*self.canvas.resized.size) / LATTICE) * LATTICE
+        x, y = (self.point if side > MAX_SIDE else np.array(self.canvas.size) / 2).round().astype(int).tolist()
+        half = min(side, MAX_SIDE) // 2
+        return Window(x - half, y - half, x + half, y + half)
+
+
+def _padded(subject: Subject) -> Subject:
+    """The selection matters only in a picture too large to take whole, so elsewhere it is dropped from what is remembered."""
+    is_large = math.hypot(*subject.canvas.resized.size) > MAX_SIDE
+    return _EvenlyPadded(subject.model, subject.canvas, subject.selection if is_large else Place(0, 0, 8))
 
 
 def layer_errors(subject: Subject) -> Errors:
     """Compare every layer, stabilised, with itself at 0°."""
-    subject = _whatever_is_selected(subject)
+    subject = _padded(subject)
     # Quarter turns resample nothing, so the floor depends on the remainder alone.
     return Errors(_measured(subject), _floor(subject.turned(subject.canvas.angle % 90)))
 

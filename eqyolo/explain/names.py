@@ -6,6 +6,13 @@ from eqyolo.errors import EqyoloError
 
 TARGETS = ("x", "y", "w", "h", "score", "class")
 
+VIEW_NAMES = (
+    "grids", "shift",
+    "channels", "strongest", "filters", "equivariance",
+    "map", "saliency", "average", "deletion", "randomisation", "consistency",
+    "circle", "costs",
+)  # fmt: skip
+
 LAYER_STRIDES = {
     "backbone.stem": 2,
     "backbone.down4": 4,

@@ -6,7 +6,6 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from eqyolo.explain.subject import Subject, remembered
-from eqyolo.inference.detections import overlaps
 from eqyolo.progress import Progress, silent
 
 STEP = 5
@@ -22,7 +21,6 @@ class Sweep:
     best_classes: Int[np.ndarray, " angle"]
     best_scores: Float[np.ndarray, " angle"]
     boxes: Float[np.ndarray, "angle 4"]
-    overlaps: Float[np.ndarray, " angle"]  # with the model's own box at 0°, turned
 
     @property
     def worst_angle(self) -> float:
@@ -36,16 +34,12 @@ def full_turn(subject: Subject, *, progress: Progress = silent) -> Sweep:
 @remembered
 def _full_turn(upright: Subject, *, progress: Progress) -> Sweep:
     angles = np.arange(0, 360, STEP, dtype=float)
-    own_box = replace(upright.thing, box=tuple(upright.answer.boxes[0].tolist()), angle=0.0)
-    scores, boxes, agreement = [], [], []
+    scores, boxes = [], []
     for angle in angles.tolist():
         turned = upright.turned(angle)
         scores.append(turned.observation.scores[:, np.append(turned.answering_cells(), turned.index)].max(axis=1))
         boxes.append(turned.answer.boxes[0])
-        agreement.append(overlaps(turned.answer.boxes, replace(turned, selection=own_box).expected_box())[0, 0])
         progress(len(scores), len(angles))
     table = np.stack(scores)
     chosen = upright.class_index
-    return Sweep(
-        angles, chosen, table[:, chosen], table.argmax(axis=1), table.max(axis=1), np.stack(boxes), np.array(agreement)
-    )
+    return Sweep(angles, chosen, table[:, chosen], table.argmax(axis=1), table.max(axis=1), np.stack(boxes))

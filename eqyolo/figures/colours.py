@@ -43,14 +43,17 @@ class Scale:
     colour_map: str
     low: float
     high: float
+    root: bool = False  # colour by the square root of the size, so that a peak does not drown the rest
 
     @classmethod
-    def shared_by(cls, *maps: np.ndarray, signed: bool) -> "Scale":
+    def shared_by(cls, *maps: np.ndarray, signed: bool, root: bool = True) -> "Scale":
         """Return the one scale that holds all the maps: symmetric about 0, or from 0 up."""
         high = max(float((np.abs(values) if signed else values).max(initial=0)) for values in maps)
-        return cls(SIGNED, -high, high) if signed else cls(POSITIVE, 0, high)
+        return cls(SIGNED, -high, high, root) if signed else cls(POSITIVE, 0, high, root)
 
     def colours(self, values: np.ndarray) -> UInt8[np.ndarray, "*any 3"]:
+        if self.root:
+            values = np.sign(values) * np.sqrt(np.abs(values) * self.high)
         span = self.high - self.low
         shares = (values - self.low) / span if span else np.full_like(values, 0.5 * (self.colour_map == SIGNED))
         return colour_table(self.colour_map)[(np.clip(shares, 0, 1) * 255 + 0.5).astype(np.uint8)]
@@ -59,4 +62,4 @@ class Scale:
         return "#" + self.colours(np.array(value)).tobytes().hex()
 
     def legend(self, label: str) -> Legend:
-        return Legend(self.colour_map, f"{self.low:.2g}", f"{self.high:.2g}", label)
+        return Legend(self.colour_map, f"{self.low:.2g}", f"{self.high:.2g}", label + ", root scale" * self.root)

@@ -11,9 +11,9 @@ from eqyolo.explain.subject import Subject
 from eqyolo.figures.colours import Scale
 from eqyolo.inference.canvas import Affine, transform, translation
 
-CLOSE_UP_LENGTHS = 3.5  # of the selected box
-MIN_CLOSE_UP = 72
-UNDERLAY = 0.3
+CLOSE_UP_LENGTHS = 3  # of the selected box
+MIN_CLOSE_UP = 64
+UNDERLAY = 0.25
 SUBPIXEL_BITS = 4
 WHITE, GREEN = (255, 255, 255), (46, 230, 168)
 

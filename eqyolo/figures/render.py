@@ -151,7 +151,7 @@ def _draw_diagram(axes: Axes, diagram: Diagram) -> None:
                 f"{value:.2f}",
                 ha="center",
                 va="center",
-                color="white" if value < 0.9 else "black",
+                color="white" if value < 0.65 else "black",
             )
         weight = "bold" if node.layer == diagram.chosen else "normal"
         axes.text(node.x, node.y - height / 2 - 0.04, node.layer, ha="center", va="bottom", size=8, weight=weight)

@@ -4,7 +4,7 @@ import io
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -99,7 +99,8 @@ class Sheet:
 
     def npz(self) -> bytes:
         file = io.BytesIO()
-        np.savez_compressed(file, allow_pickle=False, **self.arrays)
+        arrays: dict[str, Any] = self.arrays
+        np.savez_compressed(file, **arrays)
         return file.getvalue()
 
     def csv(self) -> str:

@@ -8,7 +8,7 @@ function fill(element, attributes, children) {
     else if (name === "style") Object.assign(element.style, value);
     else if (value !== undefined && value !== null) element.setAttribute(name, value);
   }
-  element.append(...children.flat(2).filter((child) => child || child === 0));
+  element.append(...children.flat(Infinity).filter((child) => child || child === 0));
   return element;
 }
 

@@ -6,8 +6,8 @@ from eqyolo.errors import EqyoloError
 from eqyolo.explain.names import check_names
 from eqyolo.explain.subject import Subject
 from eqyolo.figures.sheet import Sheet
-from eqyolo.figures.views import cells, orientation, saliency, trust, turning
-from eqyolo.figures.views.options import VIEW_NAMES, ViewOptions
+from eqyolo.figures.views import cells, costs, orientation, saliency, trust, turning
+from eqyolo.figures.views.options import ViewOptions
 from eqyolo.inference.detections import Cell
 from eqyolo.inference.model import Model, PictureSource, as_picture
 from eqyolo.progress import Progress, silent
@@ -28,6 +28,7 @@ VIEWS: dict[str, View] = {
     "randomisation": trust.randomisation,
     "consistency": trust.consistency,
     "circle": turning.circle,
+    "costs": costs.by_layer,
 }
 
 
@@ -51,7 +52,7 @@ def subjects_for(
 def draw_view(
     name: str, subjects: list[Subject], options: ViewOptions | None = None, progress: Progress = silent
 ) -> Sheet:
-    check_names("view", [name], VIEW_NAMES)
+    check_names("view", [name], VIEWS)
     return VIEWS[name](subjects, options or ViewOptions(), progress)
 
 

@@ -6,7 +6,7 @@ from eqyolo.explain.subject import Subject
 
 
 def answer_of(subject: Subject) -> str:
-    return f"{subject.model.name}: {subject.label} {subject.answer.scores[0]:.2f}, cell {subject.cell}"
+    return f"{subject.model.name}: class {subject.label}, score {subject.answer.scores[0]:.2f}, cell {subject.cell}"
 
 
 def by_model(subjects: list[Subject], arrays: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:

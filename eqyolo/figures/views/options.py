@@ -1,19 +1,11 @@
-"""What a view can be asked for. Imports no torch."""
+"""What a view can be asked for."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
+from eqyolo.data.dataset import Dataset
 from eqyolo.explain.names import DEFAULT_LAYER, LAYERS, TARGETS, check_names
-
-if TYPE_CHECKING:
-    from eqyolo.data.dataset import Dataset
-
-VIEW_NAMES = (
-    "grids", "shift",
-    "channels", "strongest", "filters", "equivariance",
-    "map", "saliency", "average", "deletion", "randomisation", "consistency",
-    "circle",
-)  # fmt: skip
+from eqyolo.inference.detections import DEFAULT_CONF, check_thresholds
 
 
 @dataclass(frozen=True)
@@ -25,14 +17,15 @@ class ViewOptions:
     close_up: bool = True
     stabilised: bool = False
     axis: Literal["x", "y"] = "x"
-    conf: float = 0.25
+    conf: float = DEFAULT_CONF
     iou: float | None = None
-    dataset: "Dataset | None" = None  # where `average` finds its pictures
+    dataset: Dataset | None = None  # where `average` finds its pictures
 
     def __post_init__(self) -> None:
         check_names("layer", self.layers, LAYERS)
         check_names("target", [self.target], TARGETS)
         check_names("axis", [self.axis], ("x", "y"))
+        check_thresholds(self.conf, self.iou or 0)
 
     @property
     def layer(self) -> str:

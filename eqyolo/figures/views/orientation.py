@@ -52,15 +52,16 @@ def _arrays(result: Orientations) -> dict[str, np.ndarray]:
 def channels(subjects: list[Subject], options: ViewOptions, progress: Progress) -> Sheet:
     side, subject = _equivariant(subjects)
     result = orientations(subject, options.layer, options.field)
-    upright = Viewport.whole(subject.turned(0), 208)
-    viewport, shown = (upright, result.stabilised) if options.stabilised else (Viewport.whole(subject, 208), result.raw)
+    upright, turned = Viewport.for_all([subject.turned(0), subject], 208, options.close_up)
+    viewport, shown = (upright, result.stabilised) if options.stabilised else (turned, result.raw)
     scale = Scale(POSITIVE, float(result.upright.min()), float(result.upright.max()))
     reach = max(scale.high, -scale.low)
-    signed = Scale.shared_by(np.array(reach), signed=True)
+    signed = Scale.shared_by(np.array(reach), signed=True, root=False)
 
     def tiles(port: Viewport, field: Field, colours: Scale) -> list[Tile]:
         return [
-            Tile(port.heat(channel, colours), f"{degrees}°") for degrees, channel in zip(DEGREES, field, strict=True)
+            Tile(port.heat(channel, colours, smooth=True), f"{degrees}°")
+            for degrees, channel in zip(DEGREES, field, strict=True)
         ]
 
     title = (
@@ -85,11 +86,14 @@ def _hues_and_arrows(viewport: Viewport, field: Field, most: float) -> Picture:
     """Hue and arrow give the strongest orientation; brightness and length, by how much it passes the mean."""
     fine = np.stack([viewport.sample(channel, smooth=True) for channel in field])
     strongest, strength = fine.argmax(axis=0), ((fine.max(axis=0) - fine.mean(axis=0)) / most).clip(0, 1)
-    picture = (colour_table(CYCLIC)[strongest * 256 // ORIENTATIONS] * strength[..., None]).astype(np.uint8)
+    cover = np.sqrt(strength[..., None])
+    picture = (
+        colour_table(CYCLIC)[strongest * 256 // ORIENTATIONS] * cover + 90 * viewport.underlay() * (1 - cover)
+    ).astype(np.uint8)
     step = viewport.size // ARROWS_ACROSS
-    for row, col in np.argwhere(strength[step // 2 :: step, step // 2 :: step] > 0.25) * step + step // 2:
-        half = UNIT_VECTORS[strongest[row, col]] * strength[row, col] * step / 2
-        tail, tip = (((col, row) + np.outer([-1, 1], half)) * 2**SUBPIXEL_BITS).astype(int).tolist()
+    for row, col in np.argwhere(strength[step // 2 :: step, step // 2 :: step] > 0.15) * step + step // 2:
+        half = UNIT_VECTORS[strongest[row, col]] * np.sqrt(strength[row, col]) * step / 2
+        tail, tip = ((np.array([col, row]) + np.outer([-1, 1], half)) * 2**SUBPIXEL_BITS).astype(int).tolist()
         cv2.arrowedLine(picture, tail, tip, WHITE, 1, cv2.LINE_AA, SUBPIXEL_BITS, 0.4)
     return viewport.mark_cell(picture)
 
@@ -136,7 +140,7 @@ def filters(subjects: list[Subject], options: ViewOptions, progress: Progress) -
     blocks, arrays = [], []
     for side, subject in enumerate(subjects):
         weights = eight_filters(subject.model, layer, field)
-        scale = Scale.shared_by(weights, signed=True)
+        scale = Scale.shared_by(weights, signed=True, root=False)
         in_colour = weights.shape[1] == 3
         pictures = (
             (127.5 + 127.5 * weights / (scale.high or 1)).transpose(0, 2, 3, 1).astype(np.uint8)
@@ -153,7 +157,7 @@ def filters(subjects: list[Subject], options: ViewOptions, progress: Progress) -
             for picture, caption in zip(pictures, captions, strict=True)
         ]
         title = f"{subject.model.name}, {layer}: {'one filter, in 8 turned copies' if turned else '8 separate filters'}"
-        blocks.append(Block(title, tiles, 8, side, legend=None if in_colour else scale.legend("weight")))
+        blocks.append(Block(title, tiles, 4, side, legend=None if in_colour else scale.legend("weight")))
         arrays.append({"filters": weights})
     notice = "Eq-YOLO learns a filter once and uses it at 8 angles. YOLOv8 must learn each one." + (
         " Mid grey is a weight of 0." if in_colour else ""

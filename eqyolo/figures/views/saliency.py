@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from eqyolo.data.digits import CLASS_NAMES, od_mnist
 from eqyolo.explain.averaging import average_saliency
 from eqyolo.explain.names import TARGETS, sheet_layers
 from eqyolo.explain.saliency import Maps, grad_cam, saliency_sheet
@@ -40,20 +41,24 @@ def _remarks(subjects: list[Subject], maps: list[np.ndarray]) -> list[str]:
 def one_map(subjects: list[Subject], options: ViewOptions, progress: Progress) -> Sheet:
     maps = [grad_cam(subject, options.layer, options.target) for subject in subjects]
     scale = Scale.shared_by(*maps, signed=options.signed)
-    tiles = [
-        Tile(
-            viewport.mark_selection(viewport.heat(values, scale, viewport.underlay(), smooth=True)),
-            answer_of(viewport.subject),
-        )
-        for viewport, values in zip(Viewport.for_all(subjects, 448, options.close_up), maps, strict=True)
-    ]
-    block = Block(
-        f"{options.target} at {options.layer}", tiles, len(tiles), legend=scale.legend("activation × gradient")
-    )
+    blocks = []
+    for side, close_up in enumerate(Viewport.for_all(subjects, 448, close_up=True)):
+        ports = (Viewport.whole(close_up.subject, 448), close_up)
+        tiles = [
+            Tile(port.mark_selection(port.heat(maps[side], scale, port.underlay(), smooth=True))) for port in ports
+        ]
+        legend = scale.legend("activation × gradient") if side == len(subjects) - 1 else None
+        blocks.append(Block(answer_of(close_up.subject), tiles, 2, side, legend=legend))
     colours = "Red {}; blue does the opposite." if options.signed else "What is bright {}."
     notice = colours.format(MEANINGS[options.target]) + " The white square is the cell, the green outline its box."
     arrays = [{f"{options.layer}/{options.target}": values} for values in maps]
-    return Sheet("Detection Grad-CAM", notice, [block], by_model(subjects, arrays), _remarks(subjects, maps))
+    return Sheet(
+        f"Detection Grad-CAM of {options.target} at {options.layer}",
+        notice,
+        blocks,
+        by_model(subjects, arrays),
+        _remarks(subjects, maps),
+    )
 
 
 def _layers(subjects: list[Subject], options: ViewOptions) -> tuple[str, ...]:
@@ -70,7 +75,7 @@ def _sheet_blocks(
         for target in range(len(TARGETS))
     }
     legend = Legend(
-        SIGNED if signed else POSITIVE, "−peak" if signed else "0", "peak", "one scale for each layer and target"
+        SIGNED if signed else POSITIVE, "−peak" if signed else "0", "peak", "one root scale for each layer and output"
     )
     blocks = []
     for side, (viewport, own, underlay, title) in enumerate(zip(viewports, maps, underlays, titles, strict=True)):
@@ -116,8 +121,9 @@ def sheet(subjects: list[Subject], options: ViewOptions, progress: Progress) -> 
 def average(subjects: list[Subject], options: ViewOptions, progress: Progress) -> Sheet:
     layers = _layers(subjects, options)
     class_name = subjects[-1].class_name or subjects[-1].turned(0).label
+    dataset = options.dataset or (od_mnist("test") if subjects[-1].model.class_names == CLASS_NAMES else None)
     results = [
-        average_saliency(subject, layers, class_name, options.dataset, progress=part_of(progress, side, len(subjects)))
+        average_saliency(subject, layers, class_name, dataset, progress=part_of(progress, side, len(subjects)))
         for side, subject in enumerate(subjects)
     ]
     viewports = Viewport.for_all(subjects, 144, options.close_up)
@@ -128,9 +134,7 @@ def average(subjects: list[Subject], options: ViewOptions, progress: Progress) -
     ]
     maps = [result.maps for result in results]
     source = (
-        f"the {options.dataset.split} split of {options.dataset.source}"
-        if options.dataset
-        else "each model's own detections in this picture"
+        f"the {dataset.split} split of {dataset.source}" if dataset else "each model's own detections in this picture"
     )
     notice = f"Averaging leaves what a cell attends to whatever the object. The examples come from {source}."
     blocks = _sheet_blocks(viewports, maps, underlays, titles, options.signed)

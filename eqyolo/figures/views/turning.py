@@ -48,7 +48,7 @@ def equivariance(subjects: list[Subject], options: ViewOptions, progress: Progre
                 "floor_by_angle": circle.floor,
             }
         )
-    scale = Scale(ERROR, 0, 1.4)
+    scale = Scale(ERROR, 0, 1)
     charts = [
         Chart(f"By layer, at {angle:g}°", by_layer, "", "relative error", x_names=list(LAYERS), x_means="layer"),
         Chart(f"By angle, at {options.layer}", by_angle, "angle", "relative error", x_means="angle"),
@@ -58,7 +58,9 @@ def equivariance(subjects: list[Subject], options: ViewOptions, progress: Progre
         Block(title, [_diagram(here, scale, options.layer)], 1, legend=scale.legend("relative error")),
         Block("", charts, 2),
     ]
-    notice = "0 is exact, and 1.4 is unrelated. The dashed floor is what resampling alone causes."
+    notice = (
+        "Each layer, turned back, against itself at 0°: 0 is exact. The dashed floor is what resampling alone causes."
+    )
     named = by_model(subjects, arrays) | {"layers": np.array(LAYERS), "angles": np.array(ANGLES)}
     return Sheet("Equivariance error", notice, blocks, named)
 
@@ -86,16 +88,8 @@ def circle(subjects: list[Subject], options: ViewOptions, progress: Progress) ->
                 points_only=True,
             )
         )
-        sizes = sweep.boxes[:, 2:] - sweep.boxes[:, :2]
-        boxes.append(
-            Series(
-                name,
-                angles,
-                sweep.overlaps.tolist(),
-                side,
-                notes=[f"{width:.0f}×{height:.0f} px" for width, height in sizes],
-            )
-        )
+        widths, heights = (sweep.boxes[:, 2:] - sweep.boxes[:, :2]).T.tolist()
+        boxes += [Series(f"{name}, w", angles, widths, side), Series(f"{name}, h", angles, heights, side, dashed=True)]
         arrays.append(
             {
                 "angles": sweep.angles,
@@ -103,12 +97,12 @@ def circle(subjects: list[Subject], options: ViewOptions, progress: Progress) ->
                 "best_scores": sweep.best_scores,
                 "best_classes": np.array(called),
                 "boxes": sweep.boxes,
-                "overlaps": sweep.overlaps,
             }
         )
         below = (sweep.scores <= options.conf).mean()
         facts.append(
-            f"{name} scores {label} lowest at {sweep.worst_angle:g}° ({sweep.scores.min():.2f}), and under the threshold at {below:.0%} of the angles."
+            f"{name}: lowest {sweep.scores.min():.2f} at {sweep.worst_angle:g}°; "
+            f"under the threshold at {below:.0%} of the angles."
         )
         worst.append((float(sweep.scores.min()), sweep.worst_angle))
 
@@ -119,7 +113,10 @@ def circle(subjects: list[Subject], options: ViewOptions, progress: Progress) ->
         Block("", [polar("Score of its class", scores, options.conf)], 1),
         Block(
             "",
-            [polar("Best class, marked where it changes", classes), polar("Box: overlap with its own at 0°", boxes)],
+            [
+                polar("Best class: dots where it is another", classes),
+                Chart("Box, in pixels", boxes, polar=True, x_means="angle"),
+            ],
             2,
         ),
     ]

@@ -13,17 +13,18 @@ const MAX_LISTED = 60;
 const OWN_MODEL = "own";
 const TURNS = [[1, "one pass"], [4, "4 turns, merged"], [8, "8 turns, merged"]];
 const REMEDIES = {
-  "digits-yolo": ["digits-yolo-aug", "Train it on turned digits?"],
-  "digits-yolo-aug": ["digits-yolo", "Back to upright training"],
+  "digits-yolo": ["digits-yolo-aug", "Try YOLOv8 trained with rotation →"],
+  "digits-yolo-aug": ["digits-yolo", "← Back to upright training"],
 };
 
 const countOf = (side, fate) => (fate === "lost" ? side.lost : side.detections.filter((each) => each.fate === fate)).length;
+const objectCount = (side) => side.count - countOf(side, "second guess");
 const replaced = (pair, index, value) => pair.map((old, place) => (place === index ? value : old));
 
 function listed(shown, side) {
   const entries = [...side.detections.slice(0, MAX_LISTED), ...side.lost.slice(0, MAX_LISTED)];
   return entries.map(({ box, label, score, cell, fate = "lost", was }) => {
-    const text = `${fate === "relabelled" ? `${was} → ` : ""}${label}${fate === "lost" ? "" : ` · ${scoreText(score)}`}`;
+    const text = `${{ relabelled: `${was} → `, "second guess": "or " }[fate] ?? ""}${label}${fate === "lost" ? "" : ` · ${scoreText(score)}`}`;
     const chosen = Boolean(shown.question.selection) && fate !== "lost" && sameCell(cell, side.selected.cell);
     const onclick = () => select(objectSelection(shown, box));
     return html("button", { class: fate, title: fate, "aria-label": `${text}, ${fate}`, "aria-pressed": chosen, onclick }, text);
@@ -77,7 +78,7 @@ function makePanel(index) {
     message.textContent = messageFor(side, about);
     message.hidden = !message.textContent;
     tally.replaceChildren(
-      html("span", {}, `${side.count} found`),
+      html("span", { title: "A second guess is another class for a box that is already counted" }, `${objectCount(side)} found`, html("small", { class: "none" }, side.count > objectCount(side) && ` +${side.count - objectCount(side)}`)),
       ...FATES.map((fate) => html("span", { class: countOf(side, fate) ? fate : "none", title: "since 0°" }, `${countOf(side, fate)} ${fate}`)),
     );
     found.replaceChildren(...listed(shown, side));
@@ -97,7 +98,7 @@ function runHeadline() {
     const [left, right] = answer.sides;
     const kept = (side) => `${countOf(side, "kept")} of ${countOf(side, "kept") + countOf(side, "relabelled") + side.lost.length}`;
     invitation.hidden = question.angle !== 0;
-    if (question.angle === 0) sentence.replaceChildren("Upright, ", names[0], ` finds ${left.count} and `, names[1], ` finds ${right.count}.`);
+    if (question.angle === 0) sentence.replaceChildren("Upright, ", names[0], ` finds ${objectCount(left)} and `, names[1], ` finds ${objectCount(right)}.`);
     else sentence.replaceChildren(`Turned by ${question.angle}°, `, names[0], ` keeps ${kept(left)} and `, names[1], ` keeps ${kept(right)}.`);
   });
 }

@@ -8,12 +8,13 @@ import { select } from "../views/catalogue.js";
 import { area, cellSelection, holds, objectSelection, toScreen, turning } from "./geometry.js";
 import { Painter } from "./painter.js";
 
-const LOST = "#ff5468";
-const MAX_TAGGED = 14; // with more, only the box under the pointer has a tag
+const FATE_COLOURS = { kept: "#2ee6a8", relabelled: "#ffb52e", gained: "#cf9bff", lost: "#ff5468" };
+const MAX_TAGGED = 14; // with more, only the rarer classes and the box under the pointer have tags
 const MAX_CANDIDATES = 3000;
 const DRAG_PIXELS = 4;
 
-const tagOf = ({ label, score, fate, was }) => `${fate === "relabelled" ? `${was} → ` : ""}${label} · ${scoreText(score)}`;
+const colourOf = ({ fate = "lost" }) => FATE_COLOURS[fate];
+const tagOf = ({ label, score, fate, was }) => (fate ? `${fate === "relabelled" ? `${was} → ` : ""}${label} · ${scoreText(score)}` : `${label} lost`);
 
 /** The smallest box under a point, found or lost. */
 function objectAt(side, point) {
@@ -21,24 +22,28 @@ function objectAt(side, point) {
   return under.sort((first, second) => area(first.box) - area(second.box))[0];
 }
 
-function drawDetections(painter, side, cells, colourOf) {
+function drawDetections(painter, side, cells) {
   if (state.boxes === "before") {
     for (const { box, label } of cells.candidates(state.conf).slice(0, MAX_CANDIDATES)) {
-      painter.box(box, colourOf(label), { width: 0.8, alpha: 0.7, halo: false });
+      painter.box(box, classColour(label), { width: 0.8, alpha: 0.8, halo: false });
     }
     return;
   }
-  const found = side.detections.filter(({ fate }) => fate !== "second guess");
-  for (const { box } of side.lost) painter.box(box, LOST, { dash: [3, 3] });
-  for (const { box, label, corners, octagon } of found.toReversed()) {
-    if (state.boxes === "oriented" && corners) {
-      painter.outline(octagon, "#fff", { width: 0.8, alpha: 0.75, halo: false });
-      painter.outline(corners, colourOf(label));
-    } else painter.box(box, colourOf(label));
+  const objects = [...side.detections.filter(({ fate }) => fate !== "second guess"), ...side.lost];
+  const width = objects.length > MAX_TAGGED ? 1.2 : 1.7;
+  for (const object of objects.toReversed()) {
+    if (state.boxes === "oriented" && object.corners) {
+      painter.outline(object.octagon, "#fff", { width: 0.8, alpha: 0.75, halo: false });
+      painter.outline(object.corners, colourOf(object), { width });
+    } else painter.box(object.box, colourOf(object), { width, dash: object.fate ? [] : [3, 2] });
   }
-  if (found.length + side.lost.length > MAX_TAGGED) return;
-  for (const detection of found) painter.tag(detection.box, tagOf(detection), colourOf(detection.label));
-  for (const { box, label } of side.lost) painter.tag(box, `${label} lost`, LOST);
+  const byClass = Map.groupBy(objects, ({ label }) => label);
+  const rarestFirst = [...byClass.values()].sort((first, second) => first.length - second.length);
+  let room = MAX_TAGGED;
+  for (const members of rarestFirst) {
+    const crowded = objects.length > MAX_TAGGED && members.length > objects.length / 2;
+    if (!crowded && (room -= members.length) >= 0) for (const object of members) painter.tag(object.box, tagOf(object), colourOf(object));
+  }
 }
 
 function draw(canvas, index) {
@@ -52,13 +57,11 @@ function draw(canvas, index) {
     return;
   }
   const [painter, side, cells] = [new Painter(canvas, question, answer.size), answer.sides[index], shown.cells[index]];
-  const names = shown.models.flatMap((model) => model.classes);
-  const colourOf = (label) => classColour(label, names);
   painter.picture(shown.image);
   const stride = state.overlay || (state.view === "shift" && side.selected.cell.stride);
   if (stride) painter.grid(cells, stride, 0.6);
   for (const { box } of answer.labels) painter.box(box, "#fff", { width: 1, dash: [1, 2] });
-  drawDetections(painter, side, cells, colourOf);
+  drawDetections(painter, side, cells);
 
   if (question.selection || state.view !== "grids") {
     painter.cell({ ...side.selected, square: cells.square(side.selected.cell) }, "#fff", false);
@@ -67,9 +70,8 @@ function draw(canvas, index) {
   const object = hover.objects && objectAt(side, hover);
   const label = hover.objects && answer.labels.find(({ box }) => holds(box, hover));
   if (object) {
-    const colour = object.fate ? colourOf(object.label) : LOST;
-    painter.box(object.box, colour, { width: 2.6 });
-    painter.tag(object.box, object.fate ? tagOf(object) : `${object.label} lost`, colour, true);
+    painter.box(object.box, colourOf(object), { width: 2.6 });
+    painter.tag(object.box, tagOf(object), colourOf(object), true);
   } else if (cells.at(hover)) painter.cell(cells.at(hover), "#fff", true);
   if (label) painter.tag(label.box, `label: ${label.label}`, "#fff");
 }

@@ -11,13 +11,13 @@ export const GROUPS = {
     shift: { title: "Shift", controls: ["axis", "shiftBy"], follows: ["angle", "selection", "conf"] },
   },
   Orientation: {
-    channels: { title: "8 channels", controls: ["layer", "field", "stabilised"], follows: ["angle", "shift"] },
+    channels: { title: "8 channels", controls: ["layer", "field", "stabilised", "closeUp"], follows: SELECTED },
     strongest: { title: "Strongest", controls: ["layer", "field", "closeUp"], follows: SELECTED },
     filters: { title: "Filters", controls: ["filterLayer", "field"], follows: [] },
     equivariance: { title: "Error by layer", controls: ["layer"], follows: ["angle"] },
   },
   "Grad-CAM": {
-    map: { title: "Map", controls: [...ONE_MAP, "signed", "closeUp"], follows: SELECTED },
+    map: { title: "Map", controls: [...ONE_MAP, "signed"], follows: SELECTED },
     saliency: { title: "Sheet", controls: ["className", "signed", "closeUp", "sheetLayers"], follows: SELECTED },
     average: { title: "Average", controls: ["className", "signed", "closeUp", "sheetLayers"], follows: [...SELECTED, "datasets"] },
     deletion: { title: "Deletion", controls: ONE_MAP, follows: SELECTED },
@@ -26,6 +26,9 @@ export const GROUPS = {
   },
   "360°": {
     circle: { title: "One object", controls: ["className", "worst"], follows: ["selection", "conf"] },
+  },
+  Cost: {
+    costs: { title: "By layer", controls: [], follows: [] },
   },
 };
 

@@ -23,7 +23,7 @@ function ticks(low, high, count) {
 }
 
 function polarFrame(width, [low, high], roomHeight) {
-  const height = Math.min(width, 0.4 * roomHeight);
+  const height = Math.min(width, roomHeight);
   const [middleX, middleY, radius] = [width / 2, height / 2, height / 2 - 24];
   const reach = (y) => (radius * (y - low)) / (high - low);
   const at = (x, y) => [middleX + reach(y) * Math.cos((x * Math.PI) / 180), middleY - reach(y) * Math.sin((x * Math.PI) / 180)];
@@ -37,7 +37,7 @@ function polarFrame(width, [low, high], roomHeight) {
 }
 
 function lineFrame(chart, width, [low, high], roomHeight) {
-  const height = Math.min(0.75 * width, (chart.x_means === "shift" ? 0.33 : 0.5) * roomHeight);
+  const height = Math.min(0.75 * width, roomHeight);
   const xs = chart.series.flatMap((series) => series.x);
   const [first, last] = chart.x_means === "angle" ? [0, 360] : [Math.min(...xs), Math.max(...xs)];
   const [left, right, top, bottom] = [40, width - 10, 6, height - (chart.x_names ? 50 : 32)];

@@ -6,6 +6,7 @@ import { app, set, state } from "../state.js";
 
 const same = (values) => values.map((value) => [value, value]);
 const LAYERS = same(Object.keys(app.layers));
+const SHORT_LAYERS = LAYERS.map(([layer]) => [layer, layer.replace("backbone.", "")]);
 
 const choice = (label, pairs, value, onChange) =>
   setOptions(html("select", { "aria-label": label, onchange: (event) => onChange(event.target.value) }), pairs, value);
@@ -49,7 +50,7 @@ export const CONTROLS = {
   sheetLayers: (chosen) => {
     const layers = state.sheetLayers.length ? state.sheetLayers : (chosen.layers ?? []);
     const swap = (row, layer) => layers.map((old, place) => (place === row ? layer : old === layer ? layers[row] : old));
-    return html("div", { class: "layers" }, layers.map((layer, row) => choice(`Layer ${row + 1}`, LAYERS, layer, (picked) => set({ sheetLayers: swap(row, picked) }))));
+    return html("div", { class: "layers" }, layers.map((layer, row) => choice(`Layer ${row + 1}`, SHORT_LAYERS, layer, (picked) => set({ sheetLayers: swap(row, picked) }))));
   },
   signed: () => tick("Signed", "signed"),
   closeUp: () => tick("Close-up", "closeUp"),

@@ -3,9 +3,9 @@
 import { svg } from "../dom.js";
 import { set } from "../state.js";
 
-const ROW_HEIGHT = 45;
+const ROW_HEIGHT = 52;
 const NODE_HEIGHT = 19;
-const LIGHT_FROM = 0.9; // where the colour map turns light enough for black text
+const LIGHT_FROM = 0.65; // where the colour map turns light enough for black text
 
 export function drawDiagram({ nodes, edges, chosen }, width) {
   const pitch = width / (Math.max(...nodes.map((node) => node.x)) + 1);

@@ -8,7 +8,7 @@ import { GROUPS, VIEWS } from "./catalogue.js";
 import { moveMarkers } from "./chart.js";
 import { CONTROLS } from "./controls.js";
 import { gridsView } from "./grids.js";
-import { drawSheet } from "./sheet.js";
+import { drawSheet, fitInto } from "./sheet.js";
 
 const OPTION_KEYS = ["view", "layer", "filterLayer", "sheetLayers", "field", "target", "signed", "closeUp", "stabilised", "axis"];
 const QUICK_MILLISECONDS = 220; // a view that comes faster than this follows a drag; a slower one waits for a pause
@@ -56,6 +56,7 @@ async function withProgress(question) {
 
 function show(content, angle) {
   body.replaceChildren(content);
+  fitInto(body);
   body.classList.remove("stale");
   Object.assign(body.dataset, { view: state.view, viewAngle: angle });
 }
@@ -135,6 +136,7 @@ async function save(kind) {
 }
 
 export function runInspector() {
+  new ResizeObserver(() => fitInto(body)).observe(body, { box: "border-box" });
   watch(["view"], showTabs);
   watch([...OPTION_KEYS, "models", "className"], showControls);
   watch([...FRAME_KEYS, ...OPTION_KEYS, "datasets"], refresh);

@@ -7,7 +7,9 @@ import { drawDiagram } from "./diagram.js";
 
 const ROW_TITLE_WIDTH = 62;
 const PADDING = 28;
-const SHEET_TEXT_HEIGHT = 175; // what the titles, legend and notice of a sheet of tiles take
+const TEXT_HEIGHT = 110; // of a sheet's notice and facts
+const CHART_TEXT_HEIGHT = 40; // of a chart's title and keys
+const SMALLEST_PERCENT = 70;
 
 export function drawLegend({ colour_map: colourMap, low, high, label }) {
   const ramp = heatImage(Array.from({ length: 256 }, (_, step) => step / 255), 256, colourMap);
@@ -16,7 +18,7 @@ export function drawLegend({ colour_map: colourMap, low, high, label }) {
 
 const drawTile = ({ picture, caption }, alt) => html("figure", {}, html("img", { src: picture, alt }), caption && html("figcaption", {}, caption));
 
-function drawBlock(block, room, tileLimit) {
+function drawBlock(block, room) {
   const { items, columns, row_titles: rowTitles, column_titles: columnTitles } = block;
   const cells = columnTitles.map((title) => html("span", {}, title));
   if (rowTitles.length) cells.unshift(html("span"));
@@ -26,26 +28,31 @@ function drawBlock(block, room, tileLimit) {
     if (item.kind === "Tile") cells.push(drawTile(item, [block.title, rowTitles[row], columnTitles[col], item.caption].filter(Boolean).join(", ")));
     else cells.push(item.kind === "Chart" ? drawChart(item, room.width / columns, room.height) : drawDiagram(item, room.width));
   });
-  const gridTemplateColumns = `${rowTitles.length ? `${ROW_TITLE_WIDTH}px` : ""} repeat(${columns}, minmax(0, ${rowTitles.length ? `${tileLimit}px` : "1fr"}))`;
+  const gridTemplateColumns = `${rowTitles.length ? `${ROW_TITLE_WIDTH}px` : ""} repeat(${columns}, minmax(0, 1fr))`;
   return html(
     "section",
     { class: `block side-${block.side}` },
     block.title && html("h3", {}, block.title),
-    html("div", { class: "items", style: { gridTemplateColumns, justifyContent: "center" } }, cells),
+    html("div", { class: "items", style: { gridTemplateColumns } }, cells),
     block.legend && drawLegend(block.legend),
   );
 }
 
-/** Size the sheet for the box that it goes into, so that on a desktop it needs no scrolling. */
 export function drawSheet(sheet, box) {
-  const room = { width: box.clientWidth - PADDING, height: Math.max(box.clientHeight, 600) };
-  const rows = sheet.blocks.reduce((sum, block) => sum + block.row_titles.length, 0);
-  const tileLimit = (room.height - SHEET_TEXT_HEIGHT - 20 * sheet.facts.length) / Math.max(rows, 1) - 3;
+  const room = { width: box.clientWidth - PADDING, height: (Math.max(box.clientHeight, 600) - TEXT_HEIGHT) / sheet.blocks.length - CHART_TEXT_HEIGHT };
   return html(
     "div",
     { class: "sheet" },
-    sheet.blocks.map((block) => drawBlock(block, room, tileLimit)),
+    sheet.blocks.map((block) => drawBlock(block, room)),
     html("p", { class: "notice" }, sheet.notice),
     sheet.facts.map((fact) => html("p", { class: "fact" }, fact)),
   );
+}
+
+/** Shrink a box's pictures, within reason, until it needs no scrolling. */
+export function fitInto(box) {
+  for (let percent = 100; percent >= SMALLEST_PERCENT; percent -= 2) {
+    box.style.setProperty("--fit", `${percent}%`);
+    if (box.scrollHeight <= box.clientHeight) return;
+  }
 }

@@ -1,0 +1,33 @@
+"""Comparing two pieces of work fairly on a machine whose speed drifts."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Comparison:
+    what: str
+    against: str
+    milliseconds: float
+    against_milliseconds: float
+    ratio: float  # the median of the rounds' own ratios
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def summarise(what: str, against: str, rounds: list[tuple[float, float]]) -> Comparison:
+    own, other = (1000 * statistics.median(column) for column in zip(*rounds, strict=True))
+    return Comparison(what, against, own, other, statistics.median(first / second for first, second in rounds))
+
+
+def take_turns(
+    what: str, work: Callable[[], object], against: str, other: Callable[[], object], rounds: int
+) -> Comparison:
+    """Time both, one after the other, `rounds` times. Two more rounds before those warm the caches."""
+    return summarise(what, against, [(seconds_of(work), seconds_of(other)) for _ in range(rounds + 2)][2:])
