@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from eqyolo.errors import EqyoloError
 from eqyolo.progress import Progress
 
-MAX_VISITORS = 12  # who asked for something within the last ACTIVE_SECONDS
+MAX_VISITORS = 20  # who asked for something within the last ACTIVE_SECONDS
 ACTIVE_SECONDS = 10
 JOB_THREADS = 4
 GIVE_WAY_SECONDS = 0.4  # the longest that a job's step waits for frames, so that it too moves on
@@ -69,7 +69,7 @@ class Scheduler:
             time.sleep(0.01)
 
     async def stream(self, job: Job) -> AsyncIterator[str]:
-        """Yield lines of JSON: progress, then a result or an error. If the reader leaves, the job stops at its next step."""
+        """Yield lines of JSON: progress, then a result or an error. If the reader leaves, the job stops."""
         cancelled, status = threading.Event(), dict[str, Any](progress=0.0, messages=[])
 
         def progress(done: int, total: int) -> None:

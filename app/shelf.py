@@ -1,4 +1,4 @@
-"""The models, pictures and data sets that requests name by id. What visitors bring gets an id that cannot be guessed."""
+"""The models, pictures and data sets that requests name by id. Uploads get ids that cannot be guessed."""
 
 import secrets
 import threading

@@ -80,7 +80,10 @@ class Uploads:
         folder = self.folder("folder", folder_id)
         path = _inside(folder, relative)
         files, used = self._used.get(folder, (0, 0))
-        refusal = f"A folder chosen in the page may have {MAX_FOLDER_FILES:,} files and {MAX_FOLDER_BYTES / 1e9:g} GB. For more, start the app with --data."
+        refusal = (
+            f"A folder chosen in the page may have {MAX_FOLDER_FILES:,} files and {MAX_FOLDER_BYTES / 1e9:g} GB. "
+            "For more, start the app with --data."
+        )
         if files >= MAX_FOLDER_FILES:
             raise EqyoloError(refusal)
         try:
@@ -94,7 +97,7 @@ class Uploads:
             path.write_bytes(re.sub(rb"(?m)^path *:[ '\"]*(?:[/~]|\w:).*$", b"", path.read_bytes()))
 
     def open_folder(self, folder_id: str, name: str, split: str | None) -> Dataset:
-        """Open an uploaded data set, which may name no picture but its own. Messages give paths as the visitor knows them."""
+        """Open an uploaded data set, which may name no picture but its own. Messages hide the temporary folder."""
         folder = self.folder("folder", folder_id)
         try:
             dataset = open_dataset(_inside(folder, name), split)

@@ -1,4 +1,4 @@
-"""The Eq-YOLO paper's OD-MNIST experiment (its Fig. 1a), its box read-outs, and accuracy against the number of labels."""
+"""On OD-MNIST: the Eq-YOLO paper's Fig. 1a, its box read-outs, and accuracy against the number of labels."""
 
 from dataclasses import replace
 

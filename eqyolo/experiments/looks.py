@@ -1,4 +1,4 @@
-"""Whether the findings of Limberg et al. on YOLOv4 hold here: few cells fire, and each output has a map of its own shape."""
+"""Whether the findings of Limberg et al. hold here: few cells fire, and each output's map has its own shape."""
 
 import numpy as np
 
@@ -19,7 +19,7 @@ WINDOW_REACH = 96  # the model's pixels round each object
 
 
 def shape_of(values: np.ndarray, stride: float, centre: np.ndarray) -> tuple[float, float]:
-    """Return a map's root-mean-square reach from a point, across and down. Its squares weigh, so faint noise does not."""
+    """Return a map's root-mean-square reach from a point, across and down. Places weigh by their squared value."""
     weights = values**2 / (values**2).sum()
     across, down = (
         (np.arange(count) + 0.5) * stride - at for count, at in zip(values.shape[::-1], centre, strict=True)

@@ -1,4 +1,4 @@
-"""How good oriented boxes are. An object that lies along an axis fills its upright label, so its outline is known at any angle."""
+"""Scoring oriented boxes. An object along an axis fills its upright label, so its outline is known at any angle."""
 
 import cv2
 import numpy as np
@@ -38,7 +38,7 @@ def _along_an_axis(labels: Labels, size: tuple[int, int]) -> Labels:
 
 
 def measure(model: Model, dataset: Dataset) -> np.ndarray:
-    """Return the angle, the axis error and the rotated IoU of each object of class 0 at each angle; NaN if it is missed."""
+    """Return the angle, the axis error and the rotated IoU of class 0's objects at each angle; NaN for a miss."""
     rows = []
     for item in dataset.items[:: -(-len(dataset.items) // MAX_PICTURES)]:
         truths = _along_an_axis(item.labels, (item.width, item.height))

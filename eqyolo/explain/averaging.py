@@ -30,7 +30,7 @@ def average_saliency(
 ) -> Average:
     """Average the raw maps of up to 15 examples, each moved by whole pixels until its object lies under the cell.
 
-    They are labelled objects of the data set, drawn with a fixed seed; without one, the model's detections in the picture.
+    They are a seeded sample of the data set's objects or, without one, the model's detections in the picture.
     """
     class_index = find_class(class_name, subject.model.class_names)
     if class_index is None:

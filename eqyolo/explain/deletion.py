@@ -61,7 +61,7 @@ def deletion_curve(subject: Subject, layer: str, target: str, *, progress: Progr
         damaged = pixels.copy()
         damaged[rows, cols][erased.repeat(PATCH, axis=0).repeat(PATCH, axis=1)] = ground
         distances, scores = subject.model.runtime(damaged)
-        logits = torch.tensor(scores[:, index]).double().logit(eps=1e-9)
+        logits = torch.tensor(scores[:, index]).double().clamp(max=1 - 1e-8).logit()
         value = cell_targets(torch.tensor(distances[:4, index]), logits, subject.cell, subject.class_index)[
             TARGETS.index(target)
         ]

@@ -35,7 +35,7 @@ class Errors:
 
 @dataclass(frozen=True)
 class _EvenlyPadded(Subject):
-    """Has one square window at every angle. A canvas that grows as the picture turns would change the coarse layers by itself."""
+    """Has one square window at every angle, since a growing canvas would change the coarse layers by itself."""
 
     @cached_property
     def window(self) -> Window:
@@ -46,7 +46,7 @@ class _EvenlyPadded(Subject):
 
 
 def _padded(subject: Subject) -> Subject:
-    """The selection matters only in a picture too large to take whole, so elsewhere it is dropped from what is remembered."""
+    """The selection matters only in a picture too large to take whole. Elsewhere all selections share one result."""
     is_large = math.hypot(*subject.canvas.resized.size) > MAX_SIDE
     return _EvenlyPadded(subject.model, subject.canvas, subject.selection if is_large else Place(0, 0, 8))
 

@@ -11,7 +11,7 @@ from eqyolo.models.architecture import ORIENTATIONS
 
 
 def eight_filters(model: Model, layer: str, field: int) -> Float[np.ndarray, "8 colour size size"]:
-    """Return channels `8 × field` onwards of a layer's first spatial convolution. In Eq-YOLO they are one filter, turned.
+    """Return channels `8 × field` onwards of a layer's first spatial convolution. In Eq-YOLO: one filter, turned.
 
     The stem's have three colours. A later filter has many inputs, of which the one with the most weight is shown; in
     Eq-YOLO that input's orientation moves along with the output's.

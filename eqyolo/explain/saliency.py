@@ -29,7 +29,7 @@ def cell_targets(
 ) -> list[Tensor]:
     """Return x, y, w and h in the canvas's pixels, then `score` and `class`.
 
-    `score` is the best class's logit. `class` is the chosen one's less the mean of the others, or `score` if it is alone.
+    `score` is the best class's logit. `class` is the chosen one's less the mean of any others.
     """
     left, top, right, bottom = sides * cell.stride
     x, y = cell.centre

@@ -170,5 +170,5 @@ def strongest(model: Model, canvas: Canvas) -> Thing:
     for tile in tiles_of(canvas.size):
         observation = look(model, canvas, tile.window)
         scores = np.where(tile.core.holds(centres_of(observation.cells)), observation.best_scores, -1)
-        best.append((scores.max(), observation.boxes_at(scores.argmax()[None])[0].tolist()))
+        best.append((scores.max(), observation.boxes_at(np.array([scores.argmax()]))[0].tolist()))
     return Thing(tuple(max(best)[1]), canvas.angle)

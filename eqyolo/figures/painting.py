@@ -76,7 +76,7 @@ class Viewport:
     def outline(self, picture: Picture, box: np.ndarray, colour: tuple[int, int, int]) -> Picture:
         """Draw a box that is given on the canvas."""
         corners = np.round((transform(self.from_canvas, np.reshape(box, (2, 2))) - 0.5) * 2**SUBPIXEL_BITS).astype(int)
-        return cv2.rectangle(picture, *corners.tolist(), colour, 1, cv2.LINE_AA, SUBPIXEL_BITS)
+        return cv2.rectangle(picture, corners[0].tolist(), corners[1].tolist(), colour, 1, cv2.LINE_AA, SUBPIXEL_BITS)
 
     def mark_cell(self, picture: Picture) -> Picture:
         cell = self.subject.cell

@@ -7,6 +7,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -26,7 +27,7 @@ MAX_TILE = 4.2
 CHART_HEIGHT = 3.9
 DIAGRAM_HEIGHT = 3.0
 LETTERS_ACROSS = 125
-STYLE = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
+STYLE: Any = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
 
 _style_lock = threading.Lock()  # Matplotlib's settings belong to the whole process
 

@@ -24,6 +24,7 @@ from eqyolo.models.resampling import BlurDown, RoundMaxPool
 OPSET = 17
 IR_VERSION = 8
 INPUT = "images"
+LOWEST_LOGIT = -80  # keeps the exponential within float32
 NEAREST = {"mode": "nearest", "coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
 
 
@@ -70,7 +71,9 @@ def write_network(graph: Graph, frozen: Detector, pictures: str) -> tuple[str, s
     heads: list[Head] = [frozen.get_submodule(f"head{stride}") for stride in STRIDES]  # type: ignore[misc]
     grids = [_head(graph, head, features) for head, features in zip(heads, pyramid, strict=True)]
     distances, logits = (graph.add("Concat", *parts, axis=2) for parts in zip(*grids, strict=True))
-    return distances, graph.add("Sigmoid", logits)
+    # The runtime's own sigmoid rounds scores near 0 to steps of 6e-8, and most cells score less than that.
+    odds_against = graph.add("Exp", graph.add("Neg", graph.add("Max", logits, graph.constant(LOWEST_LOGIT))))
+    return distances, graph.add("Reciprocal", graph.add("Add", odds_against, graph.constant(1)))
 
 
 def _head(graph: Graph, head: Head, features: str) -> tuple[str, str]:

@@ -31,7 +31,8 @@ def grids(subjects: list[Subject], options: ViewOptions, progress: Progress) -> 
             len(observation.detections(options.conf, options.iou)),
         )
         facts.append(
-            f"{subject.model.name} looks {len(observation.cells):,} times: {firing:,} cells fire, and {kept:,} boxes survive suppression."
+            f"{subject.model.name} looks {len(observation.cells):,} times: {firing:,} cells fire, "
+            f"and {kept:,} boxes survive suppression."
         )
     notice = "Every cell proposes a box. Only the few that sit on an object score high."
     return Sheet("Confidence grids", notice, blocks, by_model(subjects, arrays), facts)

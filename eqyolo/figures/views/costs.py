@@ -32,5 +32,8 @@ def by_layer(subjects: list[Subject], options: ViewOptions, progress: Progress) 
             for side, (model, own) in enumerate(zip(models, arrays, strict=True))
         ]
         blocks.append(Block("", [Chart(title, series, y_label=unit, x_names=list(PARTS))], 1))
-    notice = f"Sharing a filter among 8 orientations saves parameters, not arithmetic. Timed just now, in PyTorch at {SIDE} px."
+    notice = (
+        "Sharing a filter among 8 orientations saves parameters, not arithmetic. Timed just now, "
+        f"in PyTorch at {SIDE} px."
+    )
     return Sheet("What each layer costs", notice, blocks, by_model(subjects, arrays) | {"layers": np.array(PARTS)})

@@ -31,7 +31,8 @@ def _remarks(subjects: list[Subject], maps: list[np.ndarray]) -> list[str]:
         if len(subject.model.class_names) == 1
     ]
     remarks += [
-        f"A blank map of {subject.model.name} belongs to a layer that comes after the grid at stride {subject.cell.stride}."
+        f"A blank map of {subject.model.name} belongs to a layer that comes after the grid at stride "
+        f"{subject.cell.stride}."
         for subject, values in zip(subjects, maps, strict=True)
         if not values.any()
     ]

@@ -43,7 +43,10 @@ def deletion(subjects: list[Subject], options: ViewOptions, progress: Progress) 
         y_label,
         y_range=y_range,
     )
-    notice = f"If the map is right, erasing its strongest parts first makes the curve {'fall' if falls else 'rise'} sooner than chance does."
+    notice = (
+        f"If the map is right, erasing its strongest parts first makes the curve {'fall' if falls else 'rise'} "
+        "sooner than chance does."
+    )
     return Sheet("Deletion test", notice, [Block("", [chart], 1)], by_model(subjects, arrays), facts)
 
 
@@ -73,7 +76,10 @@ def randomisation(subjects: list[Subject], options: ViewOptions, progress: Progr
             )
         )
         arrays.append({"maps": result.maps, "correlations": np.array(result.correlations)})
-    notice = "A map that explains the model must change when its weights are scrambled: r, its correlation with the first, should fall towards 0."
+    notice = (
+        "A map that explains the model must change when its weights are scrambled: r, "
+        "its correlation with the first, should fall towards 0."
+    )
     return Sheet("Scrambled weights", notice, blocks, by_model(subjects, arrays))
 
 
