@@ -10,7 +10,7 @@ from eqyolo.inference.model import Model
 from eqyolo.models.architecture import Kind
 from eqyolo.training.recipe import Recipe
 
-STEPS = 800
+STEPS = 600
 KINDS: dict[Kind, str] = {"yolo": "YOLOv8", "smooth": "YOLOv8, smoothed", "eq": "Eq-YOLO"}
 WHOLE = "all"
 MAX_SEQUENCES = 12

@@ -11,7 +11,7 @@ from eqyolo.inference.model import Model
 from eqyolo.models.architecture import STRIDES, BoxReadout
 from eqyolo.training.recipe import Recipe
 
-EQ = Recipe("eq", steps=500, turns="90", mirrors=True)  # the paper's augmentation
+EQ = Recipe("eq", steps=400, turns="90", mirrors=True)  # the paper's augmentation
 YOLO = replace(EQ, arch="yolo")
 EQUIVARIANCE_SCENES = 20
 
