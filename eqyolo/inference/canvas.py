@@ -38,6 +38,16 @@ class Window:
         return ((points >= (self.left, self.top)) & (points < (self.right, self.bottom))).all(axis=-1)
 
 
+def check_angle(angle: float) -> None:
+    if not math.isfinite(angle):
+        raise EqyoloError(f"The angle must be a number of degrees, not {angle}.")
+
+
+def check_scale(scale: float) -> None:
+    if not 0 < scale < math.inf:
+        raise EqyoloError(f"The scale must be a number above 0, not {scale:g}.")
+
+
 def translation(x: float, y: float) -> Affine:
     return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]], float)
 
@@ -103,8 +113,7 @@ class Resized:
     @classmethod
     def of(cls, picture: Picture, scale: float, fill: int, letterboxed: bool = False) -> "Resized":
         height, width = picture.shape[:2]
-        if not (scale > 0 and math.isfinite(scale)):
-            raise EqyoloError(f"The scale must be a number above 0, not {scale}.")
+        check_scale(scale)
         if max(width * scale, 1) * max(height * scale, 1) > MAX_RESIZED_PIXELS:
             raise EqyoloError(
                 f"Scale {scale:g} would take this {width}×{height} picture past the limit of "
@@ -117,11 +126,11 @@ class Resized:
             pixels = cv2.resize(picture, size, interpolation=cv2.INTER_LINEAR)
         else:
             pixels = np.empty((size[1], size[0], 3), np.uint16)
+            plane = np.empty((height, width), np.uint16)
+            interpolation = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
             for channel in range(3):  # one at a time, to spare memory
-                plane = picture[..., channel] * np.uint16(257)
-                pixels[..., channel] = cv2.resize(
-                    plane, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
-                )
+                np.multiply(picture[..., channel], 257, out=plane, dtype=np.uint16)
+                pixels[..., channel] = cv2.resize(plane, size, interpolation=interpolation)
         return cls(pixels, (width, height), scale, fill, letterboxed)
 
     @property
@@ -139,8 +148,7 @@ class Canvas:
     margin: int = 0  # more fill on every side, in multiples of 32, so that a shift cuts nothing off
 
     def __post_init__(self) -> None:
-        if not math.isfinite(self.angle):
-            raise EqyoloError(f"The angle must be a number of degrees, not {self.angle}.")
+        check_angle(self.angle)
 
     @cached_property
     def size(self) -> Size:
@@ -180,6 +188,12 @@ class Canvas:
         """The map from this canvas to another of the same picture."""
         return other.from_picture @ np.linalg.inv(self.from_picture)
 
+    def shows_picture(self, window: Window) -> bool:
+        """Whether a window holds more than fill. Much of a long picture's canvas does not, at an oblique angle."""
+        corners = np.array([(x, y) for x in (window.left, window.right) for y in (window.top, window.bottom)])
+        in_picture = transform(np.linalg.inv(self.from_picture), corners)
+        return bool((in_picture.max(axis=0) > 0).all() and (in_picture.min(axis=0) < self.resized.picture_size).all())
+
     def render(self, window: Window) -> Float[np.ndarray, "height width 3"]:
         """Return a window's pixels, as RGB in 0–1."""
         quarter_turns, rest = divmod(self.angle % 360, 90)
@@ -203,7 +217,7 @@ class Canvas:
 
 
 def _paste(pixels: np.ndarray, corner: Float[np.ndarray, " 2"], size: Size, fill: int) -> np.ndarray:
-    """Copy pixels onto a filled sheet. A corner on a half pixel, as an odd size has, is reached by a symmetric filter."""
+    """Copy pixels onto a filled sheet. A symmetric filter reaches a corner on a half pixel, as an odd size has."""
     halves = corner % 1 != 0
     rim = 2 * int(halves.any())
     sheet = np.full((size[1] + 2 * rim, size[0] + 2 * rim, 3), fill, pixels.dtype)

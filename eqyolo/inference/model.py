@@ -14,16 +14,18 @@ from eqyolo.data.pictures import read_picture
 from eqyolo.errors import EqyoloError
 from eqyolo.inference.canvas import Canvas, Resized, Window
 from eqyolo.inference.detections import DEFAULT_CONF, Cell, Detections, check_thresholds
-from eqyolo.inference.merging import TEST_TIME_TURNS, merge_tiles, merge_turns
+from eqyolo.inference.merging import check_turns, merge_tiles, merge_turns
 from eqyolo.inference.observation import Observation, centres_of, check_cell
 from eqyolo.inference.runtime import Answers, OnnxRuntime, TorchRuntime, torch_device
-from eqyolo.inference.tiles import tile_at, tiles_of
+from eqyolo.inference.tiles import Tile, tile_at, tiles_of
 from eqyolo.models.architecture import KIND_TITLES
 from eqyolo.models.checkpoint import Checkpoint
 from eqyolo.models.detector import Detector
 from eqyolo.models.freeze import freeze
 from eqyolo.models.shipped import SHIPPED
 from eqyolo.models.sources import load_checkpoint
+
+MAX_WHOLE_LETTERBOX = 2560  # a larger input than this runs in tiles, to bound the memory
 
 PictureSource = str | Path | Picture
 
@@ -33,9 +35,8 @@ def as_picture(source: PictureSource) -> Picture:
         return read_picture(source)
     picture = np.asarray(source)
     if picture.dtype != np.uint8 or picture.ndim != 3 or picture.shape[2] != 3 or not picture.size:
-        raise EqyoloError(
-            f"A picture must be a path or a height×width×3 array of uint8 RGB, not {picture.dtype} of shape {picture.shape}."
-        )
+        given = f"{picture.dtype} of shape {picture.shape}"
+        raise EqyoloError(f"A picture must be a path or a height×width×3 array of uint8 RGB, not {given}.")
     return np.ascontiguousarray(picture)
 
 
@@ -106,11 +107,18 @@ class Model:
         if cell is not None:
             check_cell(cell, canvas.size)
             point = np.array(cell.centre)
-        return self.look(canvas, tile_at(canvas.size, *point).window)
+        return self.look(canvas, canvas.whole if self._takes_whole(canvas) else tile_at(canvas.size, *point).window)
+
+    def _takes_whole(self, canvas: Canvas) -> bool:
+        """Ultralytics' `predict` knows no tiles, so its models get none within their own input size."""
+        return max(canvas.size) <= min(max(self.conventions.letterbox or (0,)), MAX_WHOLE_LETTERBOX)
 
     def candidates(self, canvas: Canvas, conf: float) -> Iterator[Detections]:
         """Yield what scores above `conf` before suppression, tile by tile."""
-        for tile in tiles_of(canvas.size):
+        tiles = [Tile(canvas.whole, canvas.whole)] if self._takes_whole(canvas) else tiles_of(canvas.size)
+        for tile in tiles:
+            if len(tiles) > 1 and not canvas.shows_picture(tile.window):
+                continue
             found = self.look(canvas, tile.window).candidates(conf)
             yield found if tile.core == tile.window else found.take(tile.core.holds(centres_of(found.cells)))
 
@@ -134,8 +142,7 @@ class Model:
     ) -> Detections:
         iou = self.conventions.iou if iou is None else iou
         check_thresholds(conf, iou)
-        if turns not in TEST_TIME_TURNS:
-            raise EqyoloError(f"Test-time rotation takes 1, 4 or 8 turns, not {turns}.")
+        check_turns(turns)
         if turns == 1:
             return merge_tiles(self.candidates(canvas, conf), canvas, iou)
         return merge_turns(lambda other, floor: self.detect_canvas(other, floor, iou), canvas, turns, conf, iou)

@@ -1,5 +1,8 @@
 """Running the network itself: RGB in, every cell's distances and scores out. ONNX Runtime on a CPU, PyTorch on CUDA."""
 
+import threading
+from collections.abc import Sequence
+
 import numpy as np
 import onnxruntime
 import torch
@@ -11,6 +14,8 @@ from eqyolo.models.detector import Detector
 from eqyolo.models.onnx_graph import INPUT, Graph, write_network
 
 Answers = tuple[Float[np.ndarray, "direction cell"], Float[np.ndarray, "class cell"]]
+
+_cudnn_lock = threading.Lock()  # its flags belong to the whole process
 
 
 def torch_device(name: str) -> torch.device:
@@ -24,7 +29,7 @@ def torch_device(name: str) -> torch.device:
         raise EqyoloError(f"The device must be auto, cpu, cuda or cuda:N, not '{name}'.")
     if int(number or 0) >= torch.cuda.device_count():
         raise EqyoloError(f"There is no device {name}: PyTorch sees {torch.cuda.device_count()} CUDA devices here.")
-    return torch.device(name)
+    return torch.device(kind, int(number)) if number else torch.device(kind)
 
 
 class TorchRuntime:
@@ -34,7 +39,7 @@ class TorchRuntime:
 
     def __call__(self, pixels: Float[np.ndarray, "height width 3"]) -> Answers:
         # TF32, which cuDNN uses by default, would cost quarter turns their exactness.
-        with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        with _cudnn_lock, torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             logits = self.detector(torch.from_numpy(pixels).to(self.device)[None].permute(0, 3, 1, 2))
             return expected_distances(logits.distances[0]).cpu().numpy(), logits.classes[0].sigmoid().cpu().numpy()
 
@@ -45,7 +50,7 @@ class OnnxRuntime:
     def __init__(self, frozen: Detector) -> None:
         graph = Graph()
         distances, scores = write_network(graph, frozen, INPUT)
-        outputs = {
+        outputs: dict[str, tuple[str, Sequence[int | str]]] = {
             "distances": (distances, ["batch", "direction", "cell"]),
             "scores": (scores, ["batch", "class", "cell"]),
         }

@@ -23,7 +23,7 @@ class Rings:
 
 
 STEM_RINGS = Rings(6, (0.0, 1.0, 2.0), (0.8, 0.7, 0.6))
-# At width 0.35 a corner weighs half an edge, which makes a second derivative as strong along a diagonal as along an axis.
+# At width 0.35 a corner weighs half an edge, so a second derivative is as strong along a diagonal as along an axis.
 BODY_RINGS = Rings(3, (0.0, 1.0), (0.005, 0.35))
 
 
@@ -42,7 +42,7 @@ def _solve(rings: Rings) -> Basis:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # it misses py3nj, which only 3-D groups use
             from escnn import gspaces, nn
-    except ImportError as error:
+    except (ImportError, ValueError) as error:  # a ValueError is lie-learn meeting a NumPy that it was not built for
         raise EqyoloError(
             "Training a new Eq-YOLO needs escnn. Install it with the command under 'Train' in the README, "
             "or fine-tune a shipped model instead, as with --init aerial-eq."

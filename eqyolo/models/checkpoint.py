@@ -1,9 +1,10 @@
 """A trained detector with all that is needed to run it, and its safetensors file."""
 
 import json
+import math
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -12,13 +13,14 @@ from torch import Tensor
 
 from eqyolo.errors import EqyoloError
 from eqyolo.files import write_file
-from eqyolo.models.architecture import ORIENTATIONS, Architecture
+from eqyolo.models.architecture import ORIENTATIONS, Architecture, BoxReadout, ClassPooling, Kind, Size
 from eqyolo.models.bases import Bases
 from eqyolo.models.detector import Detector
 
 FORMAT_VERSION = 1
 METADATA_KEY = "eqyolo"
 MAX_CLASSES = 10_000
+MAX_LETTERBOX = 16_384
 GREY = 114
 
 
@@ -29,6 +31,12 @@ class Conventions:
     fill: int = GREY  # the grey level round the picture
     scale: float = 1.0  # what training resized pictures by
     letterbox: tuple[int, int] | None = None  # Ultralytics' input height and width, where the model is one of theirs
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.fill <= 255 and 0 < self.scale < math.inf):
+            raise ValueError(f"its fill {self.fill} or its scale {self.scale} is out of range")
+        if self.letterbox is not None and not all(0 < side <= MAX_LETTERBOX for side in self.letterbox):
+            raise ValueError(f"its input size {self.letterbox} is out of range")
 
     @property
     def iou(self) -> float:
@@ -88,14 +96,14 @@ def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
 
 def read_checkpoint(path: Path, name: str) -> Checkpoint:
     tensors, header = read_tensors(path, name)
-    if header.get("format") != "checkpoint":
+    if header.get("format") == "resume":
         raise EqyoloError(f"{name} is the state of an unfinished run, not a checkpoint. Run its command again.")
     if header.get("version") != FORMAT_VERSION:
         raise EqyoloError(
             f"{name} has checkpoint format {header.get('version')}, and this eqyolo reads {FORMAT_VERSION}. Upgrade it."
         )
     try:
-        architecture = Architecture(**header["architecture"])
+        architecture = _architecture(header["architecture"])
         class_names = tuple(str(class_name) for class_name in header["class_names"])
         if len(class_names) != architecture.classes:
             raise ValueError("its class names do not fit its head")
@@ -104,17 +112,30 @@ def read_checkpoint(path: Path, name: str) -> Checkpoint:
         letterbox = stored["letterbox"] and (int(stored["letterbox"][0]), int(stored["letterbox"][1]))
         conventions = Conventions(int(stored["fill"]), float(stored["scale"]), letterbox)
         detector = restore_detector(architecture, bases, tensors)
-        return Checkpoint(detector, class_names, conventions, header["object_size"], dict(header["training"]))
-    except (KeyError, TypeError, ValueError, IndexError) as error:
+        object_size = float(header["object_size"]) if header["object_size"] else None
+        return Checkpoint(detector, class_names, conventions, object_size, dict(header["training"]))
+    except (LookupError, TypeError, ValueError, OverflowError) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise EqyoloError(f"{name} is a damaged checkpoint: {reason}.") from error
 
 
+def _architecture(stored: dict[str, Any]) -> Architecture:
+    architecture = Architecture(**stored)
+    choices = {"kind": Kind, "size": Size, "class_pooling": ClassPooling, "box_readout": BoxReadout}
+    for setting, known in choices.items():
+        if getattr(architecture, setting) not in get_args(known):
+            raise ValueError(f"its {setting} '{getattr(architecture, setting)}' is unknown to this eqyolo")
+    return architecture
+
+
 def _pop_bases(tensors: dict[str, Tensor]) -> Bases:
     stem, body = tensors.pop("bases.stem").float(), tensors.pop("bases.body").float()
-    for basis in (stem, body):
-        if basis.ndim != 4 or basis.shape[1] != ORIENTATIONS or not 0 < basis.numel() < 100_000:
+    for basis, parity in ((stem, 0), (body, 1)):  # only an even stem and an odd body keep the grids centred
+        size = basis.shape[-1]
+        if basis.shape[1:] != (ORIENTATIONS, size, size) or size % 2 != parity or not 0 < basis.numel() < 10_000:
             raise ValueError("its bases have the wrong shape")
+        if not basis.isfinite().all():
+            raise ValueError("some of its bases are not finite numbers")
     return Bases(stem, body)
 
 

@@ -53,6 +53,8 @@ def export_onnx(checkpoint: Checkpoint, path: str | Path) -> None:
         "fill": str(checkpoint.conventions.fill),
         "scale": str(checkpoint.conventions.scale),
     }
+    if checkpoint.conventions.letterbox:
+        metadata["imgsz"] = str(list(checkpoint.conventions.letterbox))
     helper.set_model_props(model, metadata)
     write_file(Path(path), model.SerializeToString())
 
@@ -62,6 +64,5 @@ def _cells(graph: Graph, sides: str, stride: int) -> tuple[str, str]:
     shape = graph.add("Div", sides, graph.constant([stride], np.int64))
     strides = graph.add("Expand", graph.constant(stride), shape)
     x, y = (graph.reshape(graph.add("CumSum", strides, graph.constant(axis, np.int64)), 1, -1) for axis in (1, 0))
-    return graph.add("Sub", graph.add("Concat", x, y, axis=0), graph.constant(stride / 2)), graph.reshape(
-        strides, 1, -1
-    )
+    centres = graph.add("Sub", graph.add("Concat", x, y, axis=0), graph.constant(stride / 2))
+    return centres, graph.reshape(strides, 1, -1)

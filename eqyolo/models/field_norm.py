@@ -16,8 +16,7 @@ class FieldNorm(nn.BatchNorm2d):
     def forward(self, features: Tensor) -> Tensor:
         assert self.running_mean is not None and self.running_var is not None and self.momentum is not None
         if not self.training:
-            statistics = (self.running_mean, self.running_var, self.weight, self.bias)
-            return functional.batch_norm(features, *map(_per_channel, statistics), eps=self.eps)
+            return _apply_norm(features, self.running_mean, self.running_var, self.weight, self.bias, self.eps)
         normalised, mean, variance = _Normalise.apply(features, self.weight, self.bias, self.eps)
         count = features.numel() // len(mean)
         self.running_mean.lerp_(mean, self.momentum)
@@ -26,7 +25,12 @@ class FieldNorm(nn.BatchNorm2d):
 
 
 def _per_channel(per_field: Tensor) -> Tensor:
-    return per_field[:, None].expand(-1, ORIENTATIONS).flatten()
+    return per_field[:, None].expand(-1, ORIENTATIONS).contiguous().flatten()  # the backward kernel ignores strides
+
+
+def _apply_norm(features: Tensor, mean: Tensor, variance: Tensor, weight: Tensor, bias: Tensor, eps: float) -> Tensor:
+    mean, variance, weight, bias = map(_per_channel, (mean, variance, weight, bias))
+    return functional.batch_norm(features, mean, variance, weight, bias, eps=eps)
 
 
 def _by_field(per_channel: Tensor) -> Tensor:
@@ -45,11 +49,10 @@ class _Normalise(torch.autograd.Function):
         means, variances = map(_by_field, torch.batch_norm_update_stats(features, unused[0], unused[1], 0.0))
         mean = means.mean(dim=1)
         variance = (variances + (means - mean[:, None]).square()).mean(dim=1)
-        statistics = [_per_channel(values) for values in (mean, variance, weight)]
-        context.save_for_backward(features, *statistics)
+        context.save_for_backward(features, *map(_per_channel, (mean, variance, weight)))
         context.eps = eps
         context.mark_non_differentiable(mean, variance)
-        return functional.batch_norm(features, *statistics, _per_channel(bias), eps=eps), mean, variance
+        return _apply_norm(features, mean, variance, weight, bias, eps), mean, variance
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:

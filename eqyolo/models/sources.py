@@ -20,7 +20,9 @@ def load_checkpoint(source: str | Path) -> Checkpoint:
             return read_checkpoint(path, name)
     if name.startswith(HUB_PREFIX):
         return read_model_file(download(name, MAX_CHECKPOINT_BYTES), name)
-    return read_model_file(Path(source).expanduser(), name)
+    if name.startswith(("http://", "https://")):
+        raise EqyoloError(f"{name} is a web address. Download the file first, or write it as hf://owner/repo/file.")
+    return read_model_file(Path(source).expanduser() if name.startswith(("~/", "~\\")) else Path(source), name)
 
 
 def read_model_file(path: Path, name: str) -> Checkpoint:
@@ -31,15 +33,15 @@ def read_model_file(path: Path, name: str) -> Checkpoint:
     except FileNotFoundError:
         if path.suffix or len(path.parts) > 1:
             raise EqyoloError(f"The checkpoint {name} does not exist.") from None
-        raise EqyoloError(
-            f"There is no model '{name}'. Give a checkpoint's path, hf://owner/repo/file, or one of {', '.join(SHIPPED)}."
-        ) from None
+        choices = f"a checkpoint's path, hf://owner/repo/file, or one of {', '.join(SHIPPED)}"
+        raise EqyoloError(f"There is no model '{name}'. Give {choices}.") from None
+    except IsADirectoryError:
+        raise EqyoloError(f"'{name}' is a folder, not a checkpoint. Give a file, such as weights/best.pt.") from None
     except OSError as error:
         raise EqyoloError(f"Cannot read the checkpoint {name}: {error.strerror}.") from error
     if size > MAX_CHECKPOINT_BYTES:
-        raise EqyoloError(
-            f"{name} is too large: {size / 1e9:.1f} GB, and the limit for a checkpoint is {MAX_CHECKPOINT_BYTES / 1e9:g} GB."
-        )
+        limit = f"the limit for a checkpoint is {MAX_CHECKPOINT_BYTES / 1e9:g} GB"
+        raise EqyoloError(f"{name} is too large: {size / 1e9:.1f} GB, and {limit}.")
     if size == 0:
         raise EqyoloError(f"The checkpoint {name} is empty.")
     if start[8:] == b"{":

@@ -1,16 +1,9 @@
-"""Reading Ultralytics' YOLOv8 checkpoints, without Ultralytics and without running anything that they hold.
-
-A `.pt` file is a pickle of live objects. Every class that it names is replaced by an inert stand-in that only keeps
-its attributes, and PyTorch's restricted unpickler does the reading.
-"""
+"""Reading Ultralytics' YOLOv8 checkpoints, without Ultralytics and without running anything that they hold."""
 
 import re
-import threading
-import warnings
-import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -18,32 +11,43 @@ from torch import Tensor
 from eqyolo.errors import EqyoloError
 from eqyolo.models.architecture import SIZES, Architecture
 from eqyolo.models.checkpoint import Checkpoint, Conventions, restore_detector
+from eqyolo.models.kits import NORM_EPS
+from eqyolo.models.pickles import StandIn, load_inert, names_in
 
-MAX_UNPACKED_BYTES = 4_000_000_000
 DEFAULT_INPUT_SIZE = 640
-# What training leaves in a file beside tensors: modules, loss objects, paths, settings and NumPy scalars.
+MAX_MODULES = 2000  # YOLOv8x has under 500; a pickle can share its parts, and so hold billions in a few bytes
+ONLY_YOLOV8 = "Only YOLOv8 detection models, n to x, can be read."
+# What training leaves in a file beside tensors: modules, loss objects, paths, settings, profilers' hooks and scalars.
 EXPECTED_NAMES = re.compile(
-    r"(ultralytics|torch\.nn\.modules|models)\..*|pathlib\.(_local\.)?\w*Path|types\.SimpleNamespace|argparse\.Namespace"
-    r"|numpy\.(dtype|ndarray|_?core\.multiarray\.(scalar|_reconstruct))|__main__\.[A-Z]\w*"
+    r"(ultralytics|torch\.nn\.modules|models|thop)\..*|__main__\.[A-Z]\w*|dill\._dill\._load_type"
+    r"|pathlib\.(_local\.)?\w*Path|types\.SimpleNamespace|argparse\.Namespace"
+    r"|(builtins|__builtin__)\.getattr"  # how a method is pickled, as each fused layer holds one; inert like the rest
+    r"|numpy\.(dtype|ndarray|_?core\.multiarray\.(scalar|_reconstruct))"
 )
+# Other tasks add these: a classifier's transforms, a text encoder.
+NAMES_OF_OTHER_TASKS = re.compile(r"(torchvision|clip|torch\.nn\.functional)\..*")
 YOLOV8_LAYERS = (
     *("Conv", "Conv", "C2f", "Conv", "C2f", "Conv", "C2f", "Conv", "C2f", "SPPF"),
     *("Upsample", "Concat", "C2f") * 2,
     *("Conv", "Concat", "C2f") * 2,
     "Detect",
 )
+SOURCES = {11: [-1, 6], 14: [-1, 4], 17: [-1, 12], 20: [-1, 9], 22: [15, 18, 21]}  # other layers take the one before
+HALVING_LAYERS = (0, 1, 3, 5, 7, 16, 19)
+BACKBONE_LAYERS = 10
 OTHER_MODELS = {  # the first of these layers that a model has tells what it is
+    "YOLOE": "a YOLOE model",
     "Segment": "a segmentation model",
     "Pose": "a pose model",
     "OBB": "an oriented-box (OBB) model",
     "Classify": "a classification model",
     "RTDETRDecoder": "an RT-DETR model",
     "WorldDetect": "a YOLO-World model",
-    "YOLOE": "a YOLOE model",
     "v10Detect": "a YOLOv10 model",
     "A2C2f": "a YOLO12 model",
     "C3k2": "a YOLO11 or YOLO26 model",
     "RepNCSPELAN4": "a YOLOv9 model",
+    "C3Ghost": "a YOLO with Ghost layers",
     "C3": "a YOLOv5 model",
 }
 LAYER_NAMES = {
@@ -53,78 +57,43 @@ LAYER_NAMES = {
 }  # fmt: skip
 HEAD_LAYER = 22
 
-_safe_globals_lock = threading.Lock()  # torch keeps that list for the whole process
-
-
-class StandIn:
-    """Takes the place of a pickled object, and does nothing but hold its attributes."""
-
-    def __new__(cls, *arguments: object) -> "StandIn":
-        return super().__new__(cls)
-
-    def __init__(self, *arguments: object) -> None:
-        pass
-
-    def __setstate__(self, state: object) -> None:
-        if isinstance(state, dict):
-            vars(self).update(state)
-
 
 def read_ultralytics(path: Path, name: str) -> Checkpoint:
-    contents = _unpickle(path, name)
-    model = (contents.get("ema") or contents.get("model")) if isinstance(contents, dict) else contents
-    if not isinstance(model, StandIn):
-        kind = (
-            "a bare state dict, without class names or an architecture"
-            if _has_tensors(contents)
-            else "a PyTorch file with no model in it"
-        )
+    named = names_in(path, name)
+    _check_names(named, name)
+    contents = load_inert(path, name, named)
+    holders = [contents.get("ema"), contents.get("model")] if isinstance(contents, dict) else [contents]
+    model = next((each for each in holders if isinstance(each, StandIn)), None)
+    if model is None:
+        bare = "a bare state dict, without class names or an architecture"
+        kind = bare if _has_tensors(contents) else "a PyTorch file with no model in it"
         raise EqyoloError(f"{name} is {kind}. Give the best.pt or last.pt that Ultralytics wrote.")
     try:
         _check_layers(model, name)
         weights = {own: tensor for key, tensor in _tensors(model) if (own := own_name(key))}
-        names = vars(model)["names"]
-        class_names = tuple(str(names[index]) for index in range(len(names)))
-        detector = restore_detector(_architecture(weights, len(class_names)), None, weights)
-        for _, module in _modules(model):
-            _check_module(module)
+        fused = "backbone.stem.norm.weight" not in weights
+        class_names = _class_names(vars(model)["names"])
+        architecture = _architecture(weights, len(class_names))
+        detector = restore_detector(architecture, None, _unfused(weights) if fused else weights)
         settings = contents.get("train_args") if isinstance(contents, dict) else None
-        return Checkpoint(
-            detector, class_names, Conventions(letterbox=_input_size(settings or vars(model).get("args")))
-        )
-    except (KeyError, TypeError, ValueError, IndexError, AttributeError, RecursionError) as error:
+        conventions = Conventions(letterbox=_input_size(settings or vars(model).get("args")))
+        return Checkpoint(detector, class_names, conventions, training={"fused": True} if fused else {})
+    except (LookupError, TypeError, ValueError, OverflowError, AttributeError, RuntimeError) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise EqyoloError(f"{name} is not a standard YOLOv8 detector: {reason}.") from error
 
 
-def _unpickle(path: Path, name: str) -> Any:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = archive.infolist()
-        if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
-            raise EqyoloError(f"{name} is too large: it unpacks to more than {MAX_UNPACKED_BYTES / 1e9:g} GB.")
-        if any(member.filename.endswith("constants.pkl") for member in members):
-            raise EqyoloError(f"{name} is a TorchScript export. Give the .pt file that it was exported from.")
-        if not any(member.filename.endswith("/data.pkl") for member in members):
-            raise EqyoloError(f"{name} is a zip archive, not a checkpoint. Unpack it, and give the .pt file inside.")
-        with _safe_globals_lock, path.open("rb") as file, warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            named = sorted(torch.serialization.get_unsafe_globals_in_checkpoint(file))
-            foreign = [each for each in named if not EXPECTED_NAMES.fullmatch(each)]
-            if foreign:
-                raise EqyoloError(
-                    f"{name} is a pickle that would call {', '.join(foreign[:3])}, as no YOLOv8 checkpoint does. Nothing was run."
-                )
-            stand_ins: list[Any] = [(type(each.rpartition(".")[2], (StandIn,), {}), each) for each in named]
-            file.seek(0)
-            with torch.serialization.safe_globals(stand_ins):
-                return torch.load(file, map_location="cpu", weights_only=True)
-    except EqyoloError:
-        raise
-    except Exception as error:  # a damaged pickle can fail in any way
-        raise EqyoloError(
-            f"{name} is damaged or cut short: it cannot be read as a PyTorch file ({type(error).__name__})."
-        ) from error
+def _check_names(named: Sequence[str], name: str) -> None:
+    """Tell other kinds of file by the names that they hold, before any of the pickle is built."""
+    classes = [each.rpartition(".")[2] for each in named if each.startswith(("ultralytics.", "models."))]
+    kinds = (kind for marker, kind in OTHER_MODELS.items() if any(each.startswith(marker) for each in classes))
+    kind = next(kinds, None)
+    foreign = [each for each in named if not EXPECTED_NAMES.fullmatch(each)]
+    if kind and all(NAMES_OF_OTHER_TASKS.fullmatch(each) for each in foreign):
+        raise EqyoloError(f"{name} is {kind}. {ONLY_YOLOV8}")
+    if foreign:
+        calls = ", ".join(foreign[:3])
+        raise EqyoloError(f"{name} is a pickle that would call {calls}, as no YOLOv8 checkpoint does. Nothing was run.")
 
 
 def _has_tensors(contents: object, depth: int = 2) -> bool:
@@ -141,31 +110,47 @@ def _modules(module: StandIn, prefix: str = "") -> Iterator[tuple[str, StandIn]]
 
 
 def _tensors(model: StandIn) -> Iterator[tuple[str, Tensor]]:
-    for prefix, module in _modules(model):
+    for prefix, module in islice(_modules(model), MAX_MODULES):
         for name, tensor in (vars(module).get("_parameters", {}) | vars(module).get("_buffers", {})).items():
-            if isinstance(tensor, Tensor) and not name.startswith("total_"):  # counters that FLOP profilers leave
+            # Beside the layers sit the loss and its buffers; within them, counters that FLOP profilers leave.
+            if isinstance(tensor, Tensor) and prefix.startswith("model.") and not name.startswith("total_"):
                 yield prefix + name, tensor
 
 
 def _check_layers(model: StandIn, name: str) -> None:
     body = vars(model).get("_modules", {}).get("model")
-    layers = tuple(type(layer).__name__ for layer in vars(body)["_modules"].values()) if body else ()
-    if layers == YOLOV8_LAYERS:
-        return
-    known = (kind for marker, kind in OTHER_MODELS.items() if any(layer.startswith(marker) for layer in layers))
-    other = (
-        "a YOLO with a changed layout (such as P2, P6 or Ghost)"
-        if "Detect" in layers
-        else f"a pickled {type(model).__name__}"
-    )
-    raise EqyoloError(f"{name} is {next(known, other)}. Only YOLOv8 detection models, n to x, can be read.")
+    layers = list(vars(body)["_modules"].values()) if body else []
+    kinds = tuple(type(layer).__name__ for layer in layers)
+    if kinds != YOLOV8_LAYERS:
+        changed = "a YOLO with a changed layout (such as P2 or P6)"
+        kind = changed if "Detect" in kinds else f"a pickled {type(model).__name__}"
+        raise EqyoloError(f"{name} is {kind}. {ONLY_YOLOV8}")
+    if "one2one_cv2" in vars(layers[-1])["_modules"]:
+        raise ValueError("it has an end-to-end head")
+    for index, layer in enumerate(layers):
+        if vars(layer).get("f") != SOURCES.get(index, -1):
+            raise ValueError(f"its layer {index} is wired to other layers")
+        for _, module in islice(_modules(layer), MAX_MODULES):
+            _check_module(module, index)
 
 
-def _check_module(module: StandIn) -> None:
+def _check_module(module: StandIn, layer: int) -> None:
     """Refuse the changes that leave every shape as it was, and would give wrong answers in silence."""
-    activation = vars(module).get("_modules", {}).get("act")
+    kind, state = type(module).__name__, vars(module)
+    activation = state.get("_modules", {}).get("act")
     if activation is not None and type(activation).__name__ != "SiLU":
         raise ValueError(f"it uses {type(activation).__name__} in place of SiLU")
+    standard: dict[str, dict[str, object]] = {
+        "Conv2d": {"stride": (2, 2) if layer in HALVING_LAYERS else (1, 1), "dilation": (1, 1)},
+        "BatchNorm2d": {"eps": NORM_EPS},
+        "Bottleneck": {"add": layer < BACKBONE_LAYERS},
+        "SPPF": {"add": False},
+        "MaxPool2d": {"kernel_size": 5},
+        "Upsample": {"mode": "nearest"},
+    }
+    for setting, value in standard.get(kind, {}).items():
+        if state.get(setting, value) != value:
+            raise ValueError(f"a {kind} in its layer {layer} has {setting} {state[setting]}, not {value}")
 
 
 def own_name(key: str) -> str | None:
@@ -184,8 +169,6 @@ def own_name(key: str) -> str | None:
 
 
 def _architecture(weights: dict[str, Tensor], classes: int) -> Architecture:
-    if "backbone.stem.norm.weight" not in weights:
-        raise ValueError("it was saved after fuse(), without its batch norms")
     stem_channels, in_channels = weights["backbone.stem.conv.weight"].shape[:2]
     if in_channels != 3:
         raise ValueError(f"it takes {in_channels} channels, not RGB")
@@ -193,6 +176,28 @@ def _architecture(weights: dict[str, Tensor], classes: int) -> Architecture:
         if (architecture := Architecture("yolo", classes, size)).channels(2) == stem_channels:
             return architecture
     raise ValueError("its width is none of the scales n to x")
+
+
+def _unfused(weights: dict[str, Tensor]) -> dict[str, Tensor]:
+    """`fuse()` folds each norm into its convolution. Put back norms that only add the bias."""
+    restored = dict(weights)
+    for key in weights:
+        if key.endswith(".conv.bias"):
+            bias, norm = restored.pop(key).float(), key.removesuffix("conv.bias") + "norm"
+            restored[f"{norm}.bias"] = bias
+            restored[f"{norm}.weight"] = torch.ones_like(bias)
+            restored[f"{norm}.running_mean"] = torch.zeros_like(bias)
+            restored[f"{norm}.running_var"] = torch.full_like(bias, 1 - NORM_EPS)
+    return restored
+
+
+def _class_names(names: object) -> tuple[str, ...]:
+    if not isinstance(names, dict | list | tuple):
+        raise ValueError("it has no list of class names")
+    by_index = {int(key): value for key, value in names.items()} if isinstance(names, dict) else dict(enumerate(names))
+    if not all(isinstance(by_index.get(index), str | int | float) for index in range(len(by_index))):
+        raise ValueError("its class names are not text numbered from 0")
+    return tuple(str(by_index[index]) for index in range(len(by_index)))
 
 
 def _input_size(settings: object) -> tuple[int, int]:

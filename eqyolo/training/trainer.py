@@ -35,20 +35,34 @@ def starting_detector(recipe: Recipe, class_names: tuple[str, ...]) -> Detector:
             )
             bases = solve_bases() if architecture.has_orientations else None
         else:
+            _check_start(recipe, start)
             architecture, bases = replace(start.detector.architecture, classes=len(class_names)), start.detector.bases
-            if (recipe.arch or architecture.kind, recipe.size or architecture.size) != (
-                architecture.kind,
-                architecture.size,
-            ):
-                raise EqyoloError(
-                    f"{recipe.init} is a {KIND_TITLES[architecture.kind]} of size {architecture.size}, which "
-                    "--arch or --size contradicts. Leave them out when you fine-tune."
-                )
-        torch.manual_seed(recipe.seed)
+        torch.default_generator.manual_seed(recipe.seed)  # torch.manual_seed would also reseed the caller's GPUs
         detector = Detector(architecture, bases)
     if start is not None:
         _inherit(detector, start, class_names)
     return detector
+
+
+def _check_start(recipe: Recipe, start: Checkpoint) -> None:
+    fixed = start.detector.architecture
+    for option, own in (
+        ("arch", fixed.kind),
+        ("size", fixed.size),
+        ("class_pooling", fixed.class_pooling),
+        ("box_readout", fixed.box_readout),
+        ("band_limited", fixed.band_limited),
+    ):
+        if getattr(recipe, option) not in (getattr(Recipe, option), own):
+            raise EqyoloError(
+                f"{recipe.init} is a {KIND_TITLES[fixed.kind]} of size {fixed.size}, which "
+                f"--{option.replace('_', '-')} contradicts. Leave it out when you fine-tune."
+            )
+    if start.training.get("fused"):
+        raise EqyoloError(
+            f"{recipe.init} was saved after fuse(), without the batch norms that training needs. "
+            "Give the best.pt or last.pt that Ultralytics' training wrote."
+        )
 
 
 @torch.no_grad()
@@ -86,11 +100,14 @@ class Trainer:
 
     def step(self, pictures: Tensor, targets: Targets, rate: float) -> float:
         """Learn from one batch, and return its loss."""
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
-            logits = self.detector(pictures.to(self.device))
-        cells = cell_table(*pictures.shape[2:]).to(self.device)
-        loss = detection_loss(logits, cells, targets.to(self.device)).total
-        loss.backward()
+        try:
+            with torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
+                logits = self.detector(pictures.to(self.device))
+            cells = cell_table(*pictures.shape[2:]).to(self.device)
+            loss = detection_loss(logits, cells, targets.to(self.device)).total
+            loss.backward()
+        except torch.OutOfMemoryError as error:
+            raise EqyoloError(f"{self.device} ran out of memory. Lower --batch or --crop, with --overwrite.") from error
         with torch.no_grad():
             gradients = [parameter.grad for parameter in self.detector.parameters() if parameter.grad is not None]
             statistics = [buffer for name, buffer in self.detector.named_buffers() if ".running_" in name]
@@ -106,5 +123,9 @@ class Trainer:
 
     @torch.no_grad()
     def restore(self, saved: dict[str, Tensor]) -> None:
-        for name, tensor in self.state().items():
+        """Fill the state from saved tensors. Raises ValueError, and changes nothing, where they do not fit."""
+        state = self.state()
+        if any(name not in saved or saved[name].shape != tensor.shape for name, tensor in state.items()):
+            raise ValueError("its tensors do not fit the network")
+        for name, tensor in state.items():
             tensor.copy_(saved[name])
