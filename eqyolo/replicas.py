@@ -10,6 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor, distributed
 
+from eqyolo.errors import EqyoloError
+
 PATIENCE = timedelta(hours=12)  # how long a replica waits while another validates or finishes its share
 
 
@@ -25,8 +27,13 @@ class Replicas:
         return self.rank == 0
 
     def device(self, chosen: torch.device) -> torch.device:
-        shared = chosen.type == "cuda" and chosen.index is None and self.count > 1
-        return torch.device("cuda", self.local_rank) if shared else chosen
+        """Return this replica's own GPU in place of a bare `cuda`."""
+        if chosen.type != "cuda" or chosen.index is not None or self.count == 1:
+            return chosen
+        if self.local_rank >= (devices := torch.cuda.device_count()):
+            raise EqyoloError(f"There are more processes than the {devices} CUDA devices. Lower --nproc-per-node.")
+        torch.cuda.set_device(self.local_rank)  # or every replica would also take memory on the first GPU
+        return torch.device("cuda", self.local_rank)
 
     def average(self, tensors: Iterable[Tensor]) -> None:
         """Replace each tensor by its mean over the replicas, in one message."""

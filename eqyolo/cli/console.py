@@ -32,6 +32,8 @@ def print_json(result: object) -> None:
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
     if title:
         print(printable(title))
+    if not headings:
+        return
     table = Table(box=None, pad_edge=False)
     for position, heading in enumerate(headings):
         table.add_column(Text(printable(heading)), justify="right" if position else "left", overflow="fold")

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from eqyolo.cli import options
-from eqyolo.errors import EqyoloError
+from eqyolo.files import check_target
 
 
 def export(
@@ -15,8 +15,7 @@ def export(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write a model as ONNX, with its class names, for plain ONNX Runtime."""
-    if out.exists() and not overwrite:
-        raise EqyoloError(f"{out} exists. Choose another --out, or replace it with --overwrite.")
+    check_target(out, overwrite)
     import eqyolo
 
     eqyolo.export_onnx(eqyolo.load(model).checkpoint, out)

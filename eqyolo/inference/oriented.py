@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from eqyolo.errors import EqyoloError
+from eqyolo.inference.canvas import Size, transform, turning
 from eqyolo.inference.detections import Detections
 from eqyolo.inference.model import Model
 from eqyolo.inference.observation import UNIT_VECTORS
@@ -55,10 +56,39 @@ def oriented_corners(found: Detections) -> Float[np.ndarray, "box 4 2"]:
     return centres[:, None] + np.stack([-along - across, along - across, along + across, across - along], axis=1)
 
 
-def obb_label_text(found: Detections) -> str:
-    """Return YOLO-OBB rows: a class index, then four corners as fractions of the picture, kept within it."""
-    corners = (oriented_corners(found) / found.size).clip(0, 1).reshape(-1, 8)
-    return "".join(
-        f"{class_index} {' '.join(f'{value:.6f}' for value in row)}\n"
-        for class_index, row in zip(found.classes, corners, strict=True)
-    )
+def within_picture(corners: Float[np.ndarray, "4 2"], size: Size) -> Float[np.ndarray, "4 2"] | None:
+    """Shorten or narrow a rectangle until it fits, keeping its axis and most of its area. None if it lies outside.
+
+    Readers of YOLO-OBB refuse a corner beyond the edge, and moving that corner alone would tilt the box.
+    """
+    for normal, limit in (((-1, 0), 0), ((0, -1), 0), ((1, 0), size[0]), ((0, 1), size[1])):
+        heights = corners @ normal
+        if heights.max() <= limit:
+            continue
+        innermost = int(heights.argmin())
+        room = limit - heights[innermost]
+        if room <= 0:
+            return None
+        anchor = corners[innermost]
+        sides = corners[[(innermost + 1) % 4, innermost - 1]] - anchor
+        rises = np.maximum(sides @ normal, 1e-9)
+        # The area is largest when the two sides share the room as evenly as they can.
+        allowed = np.minimum(rises, np.maximum(room / 2, room - rises[::-1]))
+        first, second = sides * (allowed / rises)[:, None]
+        corners = np.roll(anchor + np.stack([0 * first, first, first + second, second]), innermost, axis=0)
+    return corners
+
+
+def obb_label_text(found: Detections, picture_size: Size | None = None, angle: float = 0.0) -> str:
+    """Return YOLO-OBB rows: a class index, then four corners as fractions of the picture, kept within it.
+
+    Labels belong to the picture as it is stored, so those found at an angle are turned back to `picture_size`.
+    """
+    size = picture_size or found.size
+    rectangles = transform(np.linalg.inv(turning(size, angle)), oriented_corners(found))
+    rows = []
+    for class_index, rectangle in zip(found.classes, rectangles, strict=True):
+        if (corners := within_picture(rectangle, size)) is not None:
+            fractions = np.abs((corners / size).clip(0, 1))  # against rounding, and -0
+            rows.append(f"{class_index} {' '.join(f'{value:.6f}' for value in fractions.ravel())}\n")
+    return "".join(rows)

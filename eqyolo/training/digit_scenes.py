@@ -41,7 +41,7 @@ class DigitScenes:
         to_digit = np.linalg.inv(self.turns.draw(random) * size)
         knots = random.normal(0, WOBBLE_PIXELS, (WOBBLE_KNOTS, WOBBLE_KNOTS, 2)).astype(np.float32)
         source = cv2.transform(PATCH_GRID, np.column_stack([to_digit, 13.5 + random.uniform(-0.5, 0.5, 2)]))
-        source += cv2.resize(knots, (PATCH, PATCH), interpolation=cv2.INTER_CUBIC)
+        source = source + cv2.resize(knots, (PATCH, PATCH), interpolation=cv2.INTER_CUBIC)
         interpolation = cv2.INTER_CUBIC if random.random() < 0.5 else cv2.INTER_LINEAR
         moved = cv2.remap(digit, source[..., 0], source[..., 1], interpolation)
         ink = (np.arange(256) / 255) ** np.exp(random.uniform(-0.6, 0.6)) * random.uniform(200, 280)

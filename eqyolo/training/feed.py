@@ -94,6 +94,8 @@ def _training_and_validation(data: str | Path, classes: Mapping[str, str] | None
         order = np.random.default_rng(0).permutation(len(training.items))
         held_out = min(int(len(order) * HELD_OUT_SHARE), MAX_VALIDATION_PICTURES)
         note = f"There is no val split, so {held_out} of the {len(order)} pictures are held out for validation."
+        if not held_out:
+            note = "There is no val split, and too few pictures to hold any out, so nothing is validated."
         validation = replace(training, split="held-out", items=[training.items[index] for index in order[:held_out]])
         training = replace(
             training, items=[training.items[index] for index in order[held_out:]], notes=(*training.notes, note)
@@ -114,4 +116,7 @@ def _share_of_objects(items: Sequence[Item], fraction: float, seed: int) -> Sequ
         if len(items[index].labels) <= room:
             chosen.append(items[index])
             room -= len(items[index].labels)
-    return chosen or [min(items, key=lambda item: len(item.labels))]
+    labelled = [item for item in items if not item.labels.crowd.all()]
+    if labelled and all(item.labels.crowd.all() for item in chosen):  # only backgrounds were small enough
+        chosen.append(min(labelled, key=lambda item: len(item.labels)))
+    return chosen

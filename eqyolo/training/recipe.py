@@ -27,17 +27,19 @@ class Recipe:
     seed: int = 0
 
     def __post_init__(self) -> None:
+        if not (self.arch or self.init):
+            raise EqyoloError("Choose the network with --arch yolo or --arch eq, or a model to fine-tune with --init.")
+        usual_head = (self.class_pooling, self.box_readout) == (Recipe.class_pooling, Recipe.box_readout)
         rules = {
-            "Choose the network with --arch yolo or --arch eq, or a model to fine-tune with --init.": self.arch
-            or self.init,
-            "--band-limited is for --arch eq.": not self.band_limited or self.arch in ("eq", "smooth"),
+            "--band-limited is for --arch eq.": not self.band_limited or self.arch != "yolo",
+            "--class-pooling and --box-readout are for --arch eq.": usual_head or self.arch in ("eq", None),
             "--steps must be at least 1.": self.steps >= 1,
             "--batch must lie between 2 and 1024.": 2 <= self.batch <= 1024,
             "--crop must be a multiple of 32, from 64 to 2048.": self.crop is None or self.crop in range(64, 2049, 32),
             "--scale must lie above 0, up to 16.": self.scale is None or 0 < self.scale <= 16,
             "--rate must lie between 0 and 1.": self.rate is None or 0 < self.rate < 1,
             "--fraction must lie above 0, up to 1.": 0 < self.fraction <= 1,
-            "--seed must not be negative.": self.seed >= 0,
+            "--seed must lie between 0 and 2³² − 1.": 0 <= self.seed < 2**32,
         }
         for message, holds in rules.items():
             if not holds:

@@ -10,6 +10,7 @@ from typing import Any
 
 from eqyolo.errors import EqyoloError
 from eqyolo.evaluation.evaluate import evaluate
+from eqyolo.files import check_target, remove_partials
 from eqyolo.inference.model import Model
 from eqyolo.inference.runtime import torch_device
 from eqyolo.models.checkpoint import Checkpoint, read_tensors, save_checkpoint, write_tensors
@@ -51,10 +52,8 @@ def train(
 ) -> History:
     """Train a detector and write it to `out`. After a kill, the same call goes on where the run was last saved."""
     out = Path(out)
-    if out.is_dir():
-        raise EqyoloError(f"{out} is a folder. --out names the checkpoint's file, such as {out / 'model.safetensors'}.")
-    if out.exists() and not overwrite and not resume_path(out).exists():
-        raise EqyoloError(f"{out} exists. Choose another --out, or replace it with --overwrite.")
+    check_target(out, overwrite=True)
+    check_target(out, overwrite or resume_path(out).exists())
     chosen_device = torch_device(device)
     feed = open_feed(data, recipe, classes)
     settings = json.loads(json.dumps(asdict(feed.recipe))) | {
@@ -104,6 +103,7 @@ def train(
         if replicas.leads:
             save_checkpoint(_snapshot(trainer, feed, settings | {"rate": rate}), out)
             resume_path(out).unlink(missing_ok=True)
+            remove_partials(resume_path(out))
             say(f"Wrote {out}. The loss went from {history.losses[0]:.2f} to {history.losses[-1]:.2f}.")
         replicas.gather(None)
     return history
@@ -119,17 +119,25 @@ def _resume(trainer: Trainer, out: Path, settings: dict[str, Any], overwrite: bo
     if not path.exists():
         return None
     try:
-        tensors, header = read_tensors(path, str(path))
-        if (header.get("format"), header.get("version")) != ("resume", RESUME_VERSION):
-            raise EqyoloError(f"{path} is not a run that this eqyolo can resume.")
-        changed = [name for name in settings if header["settings"].get(name) != settings[name]]
-        if changed:
-            was = ", ".join(f"{name} {header['settings'].get(name)}" for name in changed)
-            raise EqyoloError(f"{path} holds an unfinished run with other settings ({was}).")
+        return _restore(trainer, path, settings)
     except EqyoloError as error:
         if overwrite:
             return None
         raise EqyoloError(f"{error} Use --overwrite to start afresh.") from error
-    trainer.restore(tensors)
-    saved = header["history"]
-    return History(saved["losses"], [(step, score) for step, score in saved["validations"]])
+
+
+def _restore(trainer: Trainer, path: Path, settings: dict[str, Any]) -> History:
+    tensors, header = read_tensors(path, str(path))
+    if (header.get("format"), header.get("version")) != ("resume", RESUME_VERSION):
+        raise EqyoloError(f"{path} is not a run that this eqyolo can resume.")
+    try:
+        changed = [name for name in settings if header["settings"].get(name) != settings[name]]
+        if changed:
+            was = ", ".join(f"{name} {header['settings'].get(name)}" for name in changed)
+            raise EqyoloError(f"{path} holds an unfinished run with other settings ({was}).")
+        saved = header["history"]
+        history = History(list(saved["losses"]), [(step, score) for step, score in saved["validations"]])
+        trainer.restore(tensors)
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise EqyoloError(f"{path} is damaged, and its run cannot go on.") from error
+    return history

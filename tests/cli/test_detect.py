@@ -1,0 +1,94 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import eqyolo
+from eqyolo.cli import detect
+
+EQ = ("--model", "digits-eq")
+pytestmark = pytest.mark.usefixtures("pictures")
+
+
+def test_standard_output_holds_the_json_alone_in_the_order_given(shipped):
+    command = [sys.executable, "-m", "eqyolo", "detect", "digits.png", "blank.png", *EQ, "--angle", "90", "--json"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    digits, blank = json.loads(done.stdout)
+    assert blank == {"image": "blank.png", "width": 40, "height": 50, "detections": []}
+    assert (digits["image"], digits["width"], digits["height"]) == ("digits.png", 134, 120)
+    for given, expected in zip(digits["detections"], shipped("digits-eq").detect("digits.png", 90), strict=True):
+        assert given == {
+            "box": pytest.approx(expected.box, abs=1e-3),
+            "score": pytest.approx(expected.score, abs=1e-4),
+            "label": expected.label,
+            "cell": {"stride": expected.cell.stride, "row": expected.cell.row, "col": expected.cell.col},
+        }
+    assert digits["detections"] and done.stderr.count("\n") == 1 and "white digits on black" in done.stderr
+
+
+def test_the_table_has_a_row_for_each_detection(cli, shipped):
+    count = len(shipped("digits-eq").detect("digits.png"))
+    lines = cli("detect", "blank.png", "digits.png", *EQ).out.splitlines()
+    assert lines[:2] == ["blank.png (50×40): 0 found", f"digits.png (120×134): {count} found"]
+    assert len(lines) == 3 + count
+
+
+def test_a_bad_picture_is_reported_and_the_rest_still_run(cli, monkeypatch):
+    monkeypatch.setattr("eqyolo.inference.canvas.MAX_RESIZED_PIXELS", 20_000)
+    Image.new("RGB", (200, 200)).save("large.png")
+    outcome = cli("detect", "broken.png", "large.png", "digits.png", *EQ, "--json")
+    assert outcome.code == 2 and [result["image"] for result in json.loads(outcome.out)] == ["digits.png"]
+    assert [line.split()[1].rstrip(":") for line in outcome.err.splitlines()] == ["broken.png", "large.png"]
+
+
+@pytest.mark.parametrize("angle", [0, 90])
+def test_oriented_labels_fit_the_stored_picture_and_open_as_a_data_set(cli, pictures, angle):
+    (result,) = json.loads(cli("detect", "digits.png", *EQ, "--oriented", "--json", "--angle", angle, "--out", ".").out)
+    assert all(np.shape(each["corners"]) == (4, 2) for each in result["detections"])
+    (pictures / "images").mkdir()
+    shutil.copy("digits.png", "images")
+    for stray in [*pictures.glob("*.png"), *pictures.glob("*.jpg")]:
+        stray.unlink()
+    dataset = eqyolo.open_dataset(pictures)
+    (item,) = dataset.items
+    assert [dataset.class_names[index] for index in item.labels.classes] == [
+        each["label"] for each in result["detections"]
+    ]
+    ink = item.read()[..., 0] > 100
+    for outline in item.labels.outlines[:3]:
+        (left, top), (right, bottom) = outline.min(axis=0).astype(int), outline.max(axis=0).astype(int)
+        assert ink[top:bottom, left:right].sum() > 30
+        assert np.linalg.norm(outline[0] - outline[2]) == pytest.approx(
+            np.linalg.norm(outline[1] - outline[3]), abs=0.01
+        )
+
+
+@pytest.mark.parametrize("name", ["labels/digits.txt", "classes.txt"])
+def test_a_users_labels_are_replaced_only_when_asked(cli, pictures, name):
+    (pictures / "labels").mkdir()
+    (pictures / name).write_text("mine")
+    command = ("detect", "digits.png", *EQ, "--oriented", "--out", ".")
+    assert "--overwrite" in cli(*command).err and (pictures / name).read_text() == "mine"
+    assert cli(*command, "--overwrite").code == 0 and (pictures / name).read_text() != "mine"
+    assert cli("detect", "blank.png", *command[2:]).code == 0
+
+
+def test_pictures_of_one_name_get_drawings_of_their_own(cli, pictures):
+    (pictures / "other").mkdir()
+    shutil.copy("blank.png", "other/digits.png")
+    assert cli("detect", "digits.png", "other/digits.png", *EQ, "--angle", 30, "--out", "drawn").code == 0
+    assert len({Image.open(path).size for path in (pictures / "drawn").iterdir()}) == 2
+
+
+def test_a_huge_picture_is_drawn_smaller_with_its_boxes_in_place(cli, monkeypatch):
+    Image.open("digits.png").crop((-1200, 0, 200, 134)).save("long.png")
+    monkeypatch.setattr(detect, "MAX_DRAWN_SIDE", 700)
+    (result,) = json.loads(cli("detect", "long.png", *EQ, "--json", "--out", ".").out)
+    drawn = np.asarray(Image.open("long-detected.jpg"))
+    coloured = np.argwhere(np.ptp(drawn, axis=2) > 60)[:, 1]
+    assert drawn.shape[1] == 700
+    assert coloured.min() == pytest.approx(min(each["box"][0] for each in result["detections"]) / 2, abs=5)

@@ -1,0 +1,68 @@
+from dataclasses import replace
+
+import pytest
+from oracles.geometry import made_up
+
+from eqyolo import EqyoloError, evaluate
+from eqyolo.data.digits import od_mnist
+from eqyolo.evaluation.class_match import ClassMatch
+
+
+@pytest.fixture(scope="module")
+def digits():
+    dataset = od_mnist("test")
+    return replace(dataset, items=dataset.items[:25])
+
+
+def relabelled(dataset, change, names):
+    return replace(
+        dataset, class_names=names, items=[replace(item, labels=change(item.labels)) for item in dataset.items]
+    )
+
+
+def test_names_match_loosely_but_an_exact_one_wins():
+    match = ClassMatch.by_name(["Large Vehicle", "car", "CAR", "boat"], ["Car", "car", "large_vehicle", "tree"])
+    assert match.data_class_of == (2, 1, -1, -1)
+    assert (match.only_in_model, match.only_in_data) == (("CAR", "boat"), ("Car", "tree"))
+
+
+def test_classes_that_are_mapped_together_do_not_count_an_object_twice():
+    match = ClassMatch.by_name(["bus", "truck", "boat"], ["car", "large"], {"bus": "large", "truck": "large"})
+    translated = match.translate(made_up([[0, 0, 9, 9]] * 3, [0.9, 0.8, 0.7], [2, 1, 0]), iou=0.5)
+    assert [(each.label, each.score) for each in translated] == [("large", 0.8)]
+
+
+def test_yolov8_loses_turned_digits_and_eq_yolo_keeps_them(shipped, digits):
+    yolo, eq = (
+        [evaluate(shipped(f"digits-{kind}"), digits, angle=a).map50 for a in (0, 90)] for kind in ("yolo", "eq")
+    )
+    assert min(yolo[0], eq[0]) > 0.85 and yolo[1] < 0.5
+    assert eq[1] == pytest.approx(eq[0], abs=1e-3)
+
+
+def test_classes_are_paired_by_name_or_by_map_never_by_position(shipped, digits):
+    model, expected = shipped("digits-eq"), evaluate(shipped("digits-eq"), digits).map50
+    backwards = relabelled(digits, lambda labels: replace(labels, classes=9 - labels.classes), (*"987654321", "zero"))
+    unmapped = evaluate(model, backwards)
+    assert [row.name for row in unmapped.classes] == list("987654321")
+    assert len(unmapped.notes) == 2 and "zero" in unmapped.notes[1]
+    assert evaluate(model, backwards, renames={"0": "zero"}).map50 == pytest.approx(expected)
+
+
+def test_map_averages_only_the_classes_that_have_labels(shipped, digits):
+    result = evaluate(shipped("digits-eq"), relabelled(digits, lambda each: each[each.classes < 2], digits.class_names))
+    assert [row.ap50 is None for row in result.classes] == [False] * 2 + [True] * 8
+    assert result.map50 == pytest.approx((result.classes[0].ap50 + result.classes[1].ap50) / 2) and result.map50 > 0.8
+
+
+def test_what_cannot_be_scored_is_refused(shipped, digits):
+    model = shipped("digits-eq")
+    for dataset, renames, cause in (
+        (replace(digits, class_names=tuple("abcdefghij")), None, "--map MODEL=DATA"),
+        (digits, {"cat": "0"}, "the model has no class 'cat'"),
+        (digits, {"0": "cat"}, "the data has no class 'cat'"),
+        (replace(digits, labelled=False), None, "no labels"),
+        (relabelled(digits, lambda labels: labels[labels.classes < 0], digits.class_names), None, "no label of any"),
+    ):
+        with pytest.raises(EqyoloError, match=cause):
+            evaluate(model, dataset, renames=renames)

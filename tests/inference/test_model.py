@@ -1,0 +1,74 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+from oracles.geometry import iou, largest_gaps, made_up
+
+import eqyolo
+from eqyolo import Cell, EqyoloError
+from eqyolo.inference.canvas import turning
+
+
+@pytest.mark.parametrize(("angle", "scale"), [(0, None), (90, 1.15), (-12, 0.9)])
+def test_boxes_are_in_the_pixels_of_the_turned_picture(shipped, digit_scene, angle, scale):
+    found = shipped("digits-eq").detect(digit_scene.read(), angle, scale)
+    for truth in digit_scene.labels.moved(turning((134, 134), angle)).boxes:
+        assert max(iou(truth, box) for box in found.boxes) > 0.65
+
+
+def test_an_observation_gives_the_same_detections_and_knows_their_cells(shipped, digit_scene):
+    model = shipped("digits-eq")
+    observation, found = model.observe(digit_scene.read(), 30), model.detect(digit_scene.read(), 30)
+    assert list(observation.detections()) == list(found)
+    best = next(iter(found))
+    assert observation.grid(best.cell.stride)[best.cell.row, best.cell.col] == best.score
+    with pytest.raises(EqyoloError, match="no cell 8,99,0"):
+        observation.index(Cell(8, 99, 0))
+
+
+def test_suppression_is_the_greedy_rule_within_each_class():
+    random = np.random.default_rng(0)
+    for threshold in (0, 0.3, 0.5, 0.7, 1):
+        corners = random.uniform(-5, 25, (120, 2))
+        found = made_up(
+            np.hstack([corners, corners + random.uniform(3, 15, (120, 2))]), None, random.integers(3, size=120)
+        )
+        kept = []
+        for index, box in enumerate(found.boxes):
+            rivals = (found.boxes[each] for each in kept if found.classes[each] == found.classes[index])
+            if all(iou(box, rival) <= threshold for rival in rivals):
+                kept.append(index)
+        assert found.survivors(threshold).tolist() == kept
+
+
+def test_boxes_are_cut_to_the_picture():
+    found = made_up([[-5, 2, 8, 30], [41, 0, 50, 9]], size=(40, 20)).clipped()
+    assert found.boxes.tolist() == [[0, 2, 8, 20]]
+
+
+@pytest.mark.parametrize("turns", [1, 4, 8])
+def test_an_empty_picture_gives_no_detections(shipped, turns):
+    assert list(shipped("digits-eq").detect(np.zeros((40, 50, 3), np.uint8), turns=turns)) == []
+
+
+def test_threads_each_get_their_own_answer(shipped, digit_scene):
+    def detect(angle):
+        return list(shipped("digits-yolo").detect(digit_scene.read(), angle))
+
+    angles = range(0, 360, 30)
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(detect, angles)) == list(map(detect, angles))
+
+
+@pytest.mark.parametrize("picture", [np.zeros((8, 8, 3)), np.zeros((8, 8), np.uint8), np.zeros((0, 8, 3), np.uint8)])
+def test_an_array_that_is_no_picture_is_refused(shipped, picture):
+    with pytest.raises(EqyoloError, match="uint8 RGB"):
+        shipped("digits-eq").detect(picture)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+def test_cuda_gives_the_cpus_detections(shipped, digit_scene):
+    expected = shipped("digits-eq").detect(digit_scene.read(), 30)
+    found = eqyolo.load("digits-eq", "cuda").detect(digit_scene.read(), 30)
+    assert max(largest_gaps(found, expected.boxes, expected.scores, expected.classes)) < 1e-3
