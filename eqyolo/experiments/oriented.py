@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from eqyolo.data.dataset import Dataset
+from eqyolo.data.dataset import Dataset, Picture
 from eqyolo.data.labels import Labels
 from eqyolo.data.open import open_dataset
 from eqyolo.errors import EqyoloError
@@ -13,7 +13,8 @@ from eqyolo.inference.model import Model, load
 from eqyolo.inference.oriented import oriented_corners
 from eqyolo.inference.tracking import mismatch
 
-MIN_ELONGATION = 2.0  # a car's label is this slim only within a few degrees of an axis
+MIN_ELONGATION = 1.7
+MAX_TILT = 2.0
 ANGLES = (0, 15, 30, 45, 60, 75)
 MAX_PICTURES = 20
 
@@ -30,10 +31,21 @@ def rotated_iou(first: np.ndarray, second: np.ndarray) -> float:
     return shared / (sum(cv2.contourArea(polygon) for polygon in polygons) - shared)
 
 
-def _along_an_axis(labels: Labels, size: tuple[int, int]) -> Labels:
+def edge_tilt(picture: Picture, box: np.ndarray) -> float:
+    """Return by how many degrees the edges inside a box miss the picture's axes, from the pixels alone."""
+    left, top, right, bottom = np.round(box).astype(int)
+    grey = picture[top:bottom, left:right].astype(np.float32).mean(axis=2)
+    gradients = (cv2.Scharr(grey, cv2.CV_32F, 1, 0) + 1j * cv2.Scharr(grey, cv2.CV_32F, 0, 1))[1:-1, 1:-1]
+    # Four times the angle makes a car's sides and its ends agree.
+    return abs(float(np.degrees(np.angle((np.abs(gradients) * np.exp(4j * np.angle(gradients))).sum())))) / 4
+
+
+def _along_an_axis(picture: Picture, labels: Labels) -> Labels:
+    """No model chooses them. A slim label is not enough: loosely drawn ones hold cars that are tilted by 15°."""
     sides = labels.boxes[:, 2:] - labels.boxes[:, :2]
-    uncut = (labels.boxes[:, :2] > 1).all(axis=1) & (labels.boxes[:, 2:] < np.array(size) - 1).all(axis=1)
-    slim = labels[(labels.classes == 0) & uncut & (sides.max(axis=1) >= MIN_ELONGATION * sides.min(axis=1))]
+    uncut = (labels.boxes[:, :2] > 1).all(axis=1) & (labels.boxes[:, 2:] < np.array(picture.shape[1::-1]) - 1).all(axis=1)
+    slim = labels[(labels.classes == 0) & uncut & (sides.max(axis=1) >= MIN_ELONGATION * sides.min(axis=1).clip(4))]
+    slim = slim[np.array([edge_tilt(picture, box) <= MAX_TILT for box in slim.boxes], bool)]
     return Labels.of_outlines(list(slim.boxes[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2)), slim.classes)
 
 
@@ -41,8 +53,8 @@ def measure(model: Model, dataset: Dataset) -> np.ndarray:
     """Return the angle, the axis error and the rotated IoU of class 0's objects at each angle; NaN for a miss."""
     rows = []
     for item in dataset.items[:: -(-len(dataset.items) // MAX_PICTURES)]:
-        truths = _along_an_axis(item.labels, (item.width, item.height))
-        resized = model.resize(item.read())
+        picture = item.read()
+        truths, resized = _along_an_axis(picture, item.labels), model.resize(picture)
         for angle in ANGLES if len(truths) else ():
             turned, found = (
                 truths.moved(turning((item.width, item.height), angle)),
