@@ -3,7 +3,7 @@
 import errno
 import os
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import uvicorn
 
@@ -48,11 +48,15 @@ def serve(
     dataset: Dataset | None = None,
     host: str = "127.0.0.1",
     port: int = 7860,
+    class_map: Mapping[str, str] | None = None,
     on_ready: Callable[[str], object] = print,
 ) -> None:
-    """Run the app until it is interrupted. `on_ready` gets its address. Port 0 takes any free one."""
+    """Run the app until it is interrupted. `on_ready` gets its address. Port 0 takes any free one.
+
+    `class_map` is what the data set was opened with, for the commands that an audit prints.
+    """
     with listen(host, port) as listener:
-        shelf = Shelf(dataset)
+        shelf = Shelf(dataset, class_map)
         models = _opening_models(shelf, left, right, dataset)
         sample = "digits:0" if shelf.model(models[0]).class_names == CLASS_NAMES else "aerial"
         address, port = listener.getsockname()[:2]

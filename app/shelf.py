@@ -2,6 +2,7 @@
 
 import secrets
 import threading
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -53,7 +54,8 @@ def new_id() -> str:
 
 
 class Shelf:
-    def __init__(self, dataset: Dataset | None) -> None:
+    def __init__(self, dataset: Dataset | None, class_map: Mapping[str, str] | None = None) -> None:
+        self.class_maps = {GIVEN_DATA: class_map}
         self._given_models: dict[str, Model] = {}
         self._given_data = dataset
         self._models = Memo(MODEL_BYTES, MAX_MODELS)

@@ -87,5 +87,6 @@ def answer_audit(shelf: Shelf, question: Audit, out: Path, progress: Progress, s
     from eqyolo.audit.settings import AuditSettings
 
     models = [shelf.model(model_id) for model_id in dict.fromkeys(question.models)]
-    settings = AuditSettings(step=question.step, limit=question.limit, scale=question.scale, renames=question.renames)
+    class_map = shelf.class_maps.get(question.dataset)
+    settings = AuditSettings(**question.model_dump(exclude={"models", "dataset"}), class_map=class_map)
     return list(audit(models, shelf.dataset(question.dataset), out, settings, progress=progress, say=say).verdict)

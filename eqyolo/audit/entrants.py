@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import PurePath
+
+import torch
 
 from eqyolo.audit.settings import AuditSettings
 from eqyolo.data.classes import listing
@@ -22,6 +25,12 @@ class Entrant:
     iou: float
     labelled: bool  # if not, its own upright answers stand in for labels
     notes: tuple[str, ...]
+
+    @cached_property
+    def on_half_the_cores(self) -> Model | None:
+        """Two passes at once, each on half the cores, keep them busy while boxes are matched."""
+        threads = torch.get_num_threads() // 2
+        return self.model.with_threads(threads) if threads and self.model.device.type == "cpu" else None
 
 
 def enter(models: Sequence[Model], dataset: Dataset, settings: AuditSettings) -> list[Entrant]:

@@ -1,7 +1,6 @@
 """Each speed figure, as a ratio between two things that are timed in one run."""
 
 import tempfile
-import time
 from collections.abc import Iterator
 from functools import partial
 from importlib.resources import files
@@ -12,6 +11,7 @@ import torch
 
 from eqyolo.audit.run import audit
 from eqyolo.audit.settings import AuditSettings
+from eqyolo.audit.trials import Plan
 from eqyolo.bench.timing import Comparison, seconds_of, summarise, take_turns
 from eqyolo.data.dataset import Dataset, Item, Picture
 from eqyolo.data.labels import Labels
@@ -21,8 +21,7 @@ from eqyolo.explain.costs import SIDE
 from eqyolo.explain.names import sheet_layers
 from eqyolo.explain.saliency import CellOutputs, all_maps
 from eqyolo.explain.subject import Subject
-from eqyolo.inference.model import Model, load
-from eqyolo.inference.runtime import Answers
+from eqyolo.inference.model import load
 from eqyolo.replicas import Replicas
 from eqyolo.training.feed import open_feed
 from eqyolo.training.recipe import Recipe
@@ -87,7 +86,7 @@ def training(rounds: int) -> Iterator[Comparison]:
 
 
 def audits(rounds: int) -> Iterator[Comparison]:
-    """The bare time is that of the very passes which the audit makes. The model's own answers serve as labels."""
+    """The bare passes are one picture's, back to back, before and after. The model's own answers serve as labels."""
     model, picture = load("aerial-eq"), sample_picture()
     found = model.detect(picture)
     labels = Labels.of_boxes(found.boxes, found.classes)
@@ -95,25 +94,17 @@ def audits(rounds: int) -> Iterator[Comparison]:
         Item(f"picture {chr(ord('a') + number)}", SIDE, SIDE, labels, picture.copy)
         for number in range(AUDITED_PICTURES)
     ]
-    passes = _time_passes(model)
+    dataset, settings = Dataset("sample", "all", model.class_names, items), AuditSettings()
+    canvases = [trial.canvas(model.resize(picture)) for trial in Plan.of(settings).passes]
+    inputs = [canvas.render(canvas.whole) for canvas in canvases]
+
+    def bare_passes() -> float:
+        return seconds_of(lambda: [model.runtime(pixels) for pixels in inputs]) * len(items)
+
+    before = bare_passes()
     with tempfile.TemporaryDirectory() as out:
-        whole = seconds_of(
-            partial(audit, [model], Dataset("sample", "all", model.class_names, items), out, AuditSettings())
-        )
-    yield summarise(f"audit of {AUDITED_PICTURES} pictures", "its forward passes", [(whole, sum(passes))])
-
-
-def _time_passes(model: Model) -> list[float]:
-    runtime, seconds = model.runtime, []
-
-    def timed(pixels: np.ndarray) -> Answers:
-        started = time.perf_counter()
-        answers = runtime(pixels)
-        seconds.append(time.perf_counter() - started)
-        return answers
-
-    model.runtime = timed
-    return seconds
+        whole = seconds_of(partial(audit, [model], dataset, out, settings))
+    yield summarise(f"audit of {len(items)} pictures", "its forward passes", [(whole, (before + bare_passes()) / 2)])
 
 
 COMPARISONS = {"network": networks, "detect": pipelines, "saliency": saliency, "train": training, "audit": audits}

@@ -14,7 +14,9 @@ from eqyolo.cli.console import say
 def app(
     left: Annotated[str | None, Option(metavar="M", help=options.MODEL_HELP)] = None,
     right: Annotated[str | None, Option(metavar="M", help="The same, for the other side.")] = None,
-    data: Annotated[str | None, Option(metavar="DATA", help=f"For the gallery and the audit. {options.DATA_HELP}")] = None,
+    data: Annotated[
+        str | None, Option(metavar="DATA", help=f"For the gallery and the audit. {options.DATA_HELP}")
+    ] = None,
     split: options.Split = None,
     class_map: options.ClassMap = None,
     host: Annotated[str, Option(help="Any but loopback lets other machines in, with no password.")] = "127.0.0.1",
@@ -25,7 +27,8 @@ def app(
     import eqyolo
     from eqyolo_app.serve import serve
 
-    dataset = eqyolo.open_dataset(data, split, options.pairs(class_map, "--class-map")) if data else None
+    classes = options.pairs(class_map, "--class-map")
+    dataset = eqyolo.open_dataset(data, split, classes) if data else None
     for note in dataset.notes if dataset else ():
         say(note)
 
@@ -35,4 +38,4 @@ def app(
         if browser and sys.stdout.isatty():
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
-    serve(left, right, dataset, host, port, announce)
+    serve(left, right, dataset, host, port, classes, announce)

@@ -43,7 +43,9 @@ def edge_tilt(picture: Picture, box: np.ndarray) -> float:
 def _along_an_axis(picture: Picture, labels: Labels) -> Labels:
     """No model chooses them. A slim label is not enough: loosely drawn ones hold cars that are tilted by 15°."""
     sides = labels.boxes[:, 2:] - labels.boxes[:, :2]
-    uncut = (labels.boxes[:, :2] > 1).all(axis=1) & (labels.boxes[:, 2:] < np.array(picture.shape[1::-1]) - 1).all(axis=1)
+    uncut = (labels.boxes[:, :2] > 1).all(axis=1) & (labels.boxes[:, 2:] < np.array(picture.shape[1::-1]) - 1).all(
+        axis=1
+    )
     slim = labels[(labels.classes == 0) & uncut & (sides.max(axis=1) >= MIN_ELONGATION * sides.min(axis=1).clip(4))]
     slim = slim[np.array([edge_tilt(picture, box) <= MAX_TILT for box in slim.boxes], bool)]
     return Labels.of_outlines(list(slim.boxes[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2)), slim.classes)

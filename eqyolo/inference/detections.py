@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import cv2
 import numpy as np
 from jaxtyping import Float, Int
 
 from eqyolo.errors import EqyoloError
+from eqyolo.inference.suppression import survivors
 
 DEFAULT_CONF = 0.25
 
@@ -78,13 +78,7 @@ class Detections:
 
     def survivors(self, iou: float) -> Int[np.ndarray, " kept"]:
         """Return the indices of those that no stronger survivor of their class overlaps by more than `iou`."""
-        corners_and_sizes: Any = np.hstack([self.boxes[:, :2], self.boxes[:, 2:] - self.boxes[:, :2]])
-        kept = [np.zeros(0, int)]
-        for class_index in np.unique(self.classes):
-            members = np.flatnonzero(self.classes == class_index)
-            rank: Any = np.arange(len(members), 0, -1, dtype=np.float32)
-            kept.append(members[np.asarray(cv2.dnn.NMSBoxes(corners_and_sizes[members], rank, 0, iou), int)])
-        return np.sort(np.concatenate(kept))
+        return survivors(self.boxes, self.classes, iou)
 
     def clipped(self) -> "Detections":
         """Return them cut to the picture, without those that lie wholly in the padding."""

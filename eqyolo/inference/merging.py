@@ -10,7 +10,6 @@ from eqyolo.errors import EqyoloError
 from eqyolo.inference.canvas import Canvas, transform, turning_between
 from eqyolo.inference.detections import Boxes, Detections, overlaps
 from eqyolo.inference.observation import centres_of
-from eqyolo.inference.tiles import cuts
 
 TEST_TIME_TURNS = (1, 4, 8)
 VOTE_FLOOR = 0.02  # what a turn must score to count in the mean
@@ -24,21 +23,12 @@ def check_turns(turns: int) -> None:
         raise EqyoloError(f"Test-time rotation takes 1, 4 or 8 turns, not {turns}.")
 
 
-def merge_tiles(tiles: Iterable[Detections], canvas: Canvas, iou: float) -> Detections:
+def merge_tiles(tiles: Iterable[Detections], iou: float) -> Detections:
     """Suppress within each tile, then across the seams."""
     parts = [candidates.take(candidates.survivors(iou)) for candidates in tiles]
     if len(parts) == 1:
         return parts[0].clipped()
-    found = Detections.joined(parts)
-    corners = transform(np.linalg.inv(canvas.to_turned), found.boxes.reshape(-1, 2, 2))
-    near_seam = np.zeros(len(found), bool)
-    for axis, length in enumerate(canvas.size):
-        low, high = corners[:, :, axis].T
-        seams = cuts(length)[1:-1]
-        near_seam |= np.searchsorted(seams, 2 * low - high) != np.searchsorted(seams, 2 * high - low)
-    kept = ~near_seam
-    kept[np.flatnonzero(near_seam)[found.take(near_seam).survivors(iou)]] = True
-    return found.take(kept).clipped()
+    return _suppressed(parts, iou).clipped()
 
 
 def merge_turns(

@@ -1,5 +1,6 @@
 """A loaded model: the library's front door."""
 
+import copy
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -79,6 +80,12 @@ class Model:
             return OnnxRuntime(self.frozen)
         return TorchRuntime(freeze(self.checkpoint.detector), self.device)
 
+    def with_threads(self, threads: int) -> "Model":
+        """Return the same model on a CPU runtime that takes this many threads for a pass."""
+        twin = copy.copy(self)
+        twin.runtime = OnnxRuntime(self.frozen, threads)
+        return twin
+
     def default_scale(self, width: int, height: int) -> float:
         """The scale that the model was trained at; for an Ultralytics model, its letterbox's."""
         if self.conventions.letterbox:
@@ -144,7 +151,7 @@ class Model:
         check_thresholds(conf, iou)
         check_turns(turns)
         if turns == 1:
-            return merge_tiles(self.candidates(canvas, conf), canvas, iou)
+            return merge_tiles(self.candidates(canvas, conf), iou)
         return merge_turns(lambda other, floor: self.detect_canvas(other, floor, iou), canvas, turns, conf, iou)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from eqyolo.errors import EqyoloError
 from eqyolo.inference.canvas import Canvas, Size, Window, rotation, transform
@@ -97,6 +97,8 @@ class Observation:
     def candidates(self, conf: float = DEFAULT_CONF) -> Detections:
         """Return what scores above `conf`, before suppression."""
         indices = np.flatnonzero(self.best_scores > conf)
+        if self.canvas.angle % 90:  # the corners that an oblique turn adds hold nothing
+            indices = indices[self._near_picture(self.cells[indices])]
         if self.conventions.best_class_only:
             classes = self.scores[:, indices].argmax(axis=0)
         else:
@@ -104,6 +106,12 @@ class Observation:
             indices = indices[among]
         order = np.argsort(-self.scores[classes, indices], kind="stable")[:MAX_CANDIDATES]
         return self.answers(indices[order], classes[order])
+
+    def _near_picture(self, cells: np.ndarray) -> Bool[np.ndarray, " cell"]:
+        """Mark the cells whose centres lie within one stride of the picture."""
+        points = transform(np.linalg.inv(self.canvas.from_picture), centres_of(cells))
+        outside = np.maximum(-points, points - self.canvas.resized.picture_size).max(axis=1)
+        return outside * self.canvas.resized.scale < cells[:, 0]
 
     def answers(self, indices: np.ndarray, classes: np.ndarray) -> Detections:
         """Return what the given cells say of the given classes, however low they score."""

@@ -12,7 +12,7 @@ from eqyolo.inference.detections import Detections
 from eqyolo.inference.model import Model
 from eqyolo.inference.observation import UNIT_VECTORS
 
-ROUNDING = 0.25  # the radius of an object's corners, as a share of its width
+ROUNDING = 0.5  # the corners' radius over the width: the widths that a model gives to cars fit round ends best
 DIRECTION_ANGLES = np.radians([0, 45, 90, 135])
 
 Extents = Float[np.ndarray, "box 8"]

@@ -45,9 +45,9 @@ class TorchRuntime:
 
 
 class OnnxRuntime:
-    """Takes as many threads as PyTorch does, so `OMP_NUM_THREADS` and `torch.set_num_threads` rule both."""
+    """By default it takes as many threads as PyTorch, so `OMP_NUM_THREADS` and `torch.set_num_threads` rule both."""
 
-    def __init__(self, frozen: Detector) -> None:
+    def __init__(self, frozen: Detector, threads: int | None = None) -> None:
         graph = Graph()
         distances, scores = write_network(graph, frozen, INPUT)
         outputs: dict[str, tuple[str, Sequence[int | str]]] = {
@@ -55,7 +55,7 @@ class OnnxRuntime:
             "scores": (scores, ["batch", "class", "cell"]),
         }
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = torch.get_num_threads()
+        options.intra_op_num_threads = threads or torch.get_num_threads()
         options.enable_mem_pattern = False  # it would keep a plan for every size that a turning picture passes through
         options.add_session_config_entry("session.force_spinning_stop", "1")  # leave the cores to the other model
         onnxruntime.disable_telemetry_events()

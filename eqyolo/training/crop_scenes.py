@@ -16,6 +16,7 @@ from eqyolo.training.turns import Turns
 
 SIZE_RANGE = (0.6, 1.6)
 STRETCH = 0.15
+ALIASING_SCALE = 0.55
 OBJECT_SHARE = 0.7  # of the crops; the rest fall anywhere, to learn the background
 MIN_VISIBLE = 0.5  # of a cut object's area; with less, it is neither object nor background
 POOL_BYTES = 600_000_000
@@ -43,19 +44,22 @@ class CropScenes:
         self.object_weights = [_visit_weights(item.labels, counts) for item in self.items]
         self.picture_weights = np.array([weights.sum() for weights in self.object_weights])
 
-        mean_bytes = np.mean([3 * item.width * item.height for item in items]) * self.stored_scale**2
+        mean_bytes = np.mean([3 * item.width * item.height for item in items]) * 1.25 * self.stored_scale**2
         self.pool_size = int(np.clip(POOL_BYTES // mean_bytes, 2, max(len(items), 2)))
         self._pixels = lru_cache(self.pool_size + NEW_PICTURES_PER_STEP)(self._read)
 
-    def _read(self, index: int) -> Picture:
+    def _read(self, index: int) -> tuple[Picture, Picture]:
+        """Return the picture at the stored scale, and at half of that for the crops that shrink it most."""
         item = self.items[index]
         size = max(round(item.width * self.stored_scale), 1), max(round(item.height * self.stored_scale), 1)
-        return cv2.resize(item.read(), size, interpolation=cv2.INTER_AREA)
+        pixels = cv2.resize(item.read(), size, interpolation=cv2.INTER_AREA)
+        return pixels, cv2.resize(pixels, (-(-size[0] // 2), -(-size[1] // 2)), interpolation=cv2.INTER_AREA)
 
     def draw(self, step: int, random: np.random.Generator) -> tuple[Picture, Labels]:
         index, centre = self._choose_place(step, random)
-        item, pixels = self.items[index], self._pixels(index)
+        item = self.items[index]
         size = np.exp(random.uniform(*np.log(SIZE_RANGE)) + random.uniform(-STRETCH, STRETCH) * np.array([1, -1]) / 2)
+        pixels = self._pixels(index)[int(size.min() * self.scale / self.stored_scale < ALIASING_SCALE)]
         linear = np.eye(3)
         linear[:2, :2] = self.turns.draw(random) * size * self.scale
         matrix = translation(*random.uniform(0.1, 0.9, 2) * self.size) @ linear @ translation(*-centre)

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
+from oracles.folders import write_digits
 from PIL import Image
 from playwright.sync_api import expect
 from running_app import running_app, settle, turn, wait_for_scene
@@ -124,18 +125,9 @@ def odd_model(shipped, tmp_path):
 @pytest.fixture
 def folder(tmp_path):
     """Three scenes as a YOLO data set, with the odd names."""
-    root = tmp_path / "my digits"
-    for kind in ("images", "labels"):
-        (root / kind / "val").mkdir(parents=True)
-    for item in od_mnist("test").items[:3]:
-        Image.fromarray(item.read()).save(root / "images" / "val" / f"{item.name}.png")
-        rows = [
-            f"{index} {(x1 + x2) / 268} {(y1 + y2) / 268} {(x2 - x1) / 134} {(y2 - y1) / 134}"
-            for index, (x1, y1, x2, y2) in zip(item.labels.classes, item.labels.boxes, strict=True)
-        ]
-        (root / "labels" / "val" / f"{item.name}.txt").write_text("\n".join(rows))
-    (root / "data.yaml").write_text(f"path: {root}\nval: images/val\nnames: {list(ODD_NAMES)}\n")
-    return root
+    description = write_digits(tmp_path / "my digits", {"test": 3})
+    description.write_text(f"path: {description.parent}\ntest: images/test\nnames: {list(ODD_NAMES)}\n")
+    return description.parent
 
 
 def test_an_uploaded_model_runs_and_its_names_stay_text(page, odd_model, tmp_path):

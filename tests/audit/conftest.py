@@ -56,7 +56,7 @@ def detections():
     def make(boxes, scores, classes, names=("a", "b"), size=(1000, 1000), cells=None):
         cells = np.arange(len(scores)) if cells is None else np.array(cells)
         arrays = np.array(boxes, float).reshape(-1, 4), np.array(scores, np.float32), np.array(classes, int)
-        return Detections(*arrays, np.tile(cells[:, None], 3), None, tuple(names), size)
+        return Detections(*arrays, np.column_stack([np.full_like(cells, 8), cells, cells]), None, tuple(names), size)
 
     return make
 

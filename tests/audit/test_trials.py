@@ -22,11 +22,13 @@ def test_every_angle_is_a_real_pass_and_none_is_run_twice(toy):
     model = toy.model(lambda canvas, _: seen.append((canvas.angle, canvas.shift)) or 0.9)
     settings, data = AuditSettings(step=45), toy.data(1)
     list(answers(enter([model], data, settings)[0], data.items[0].read(), Plan.of(settings), settings, lambda: None))
-    assert seen == [
-        *((angle, (0, 0)) for angle in range(0, 360, 45)),
-        *((0, shift) for shift in trials.SHIFTS),
-        seen[0],
-    ]
+    assert sorted(seen) == sorted(
+        [
+            *((angle, (0, 0)) for angle in range(0, 360, 45)),
+            *((0, shift) for shift in trials.SHIFTS),
+            seen[0],
+        ]
+    )
 
 
 def test_the_remedies_equal_detect_with_turns_and_pay_for_all_their_passes(shipped, digits):

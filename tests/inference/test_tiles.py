@@ -5,7 +5,7 @@ import pytest
 from oracles.geometry import iou, made_up
 
 from eqyolo.data.digits import od_mnist
-from eqyolo.inference.canvas import Canvas, Resized
+from eqyolo.inference.canvas import Canvas
 from eqyolo.inference.merging import merge_tiles
 from eqyolo.inference.tiles import CORE, RIM, cuts, tile_at, tiles_of
 
@@ -24,11 +24,10 @@ def test_each_point_belongs_to_one_tile():
 
 
 def test_one_object_seen_from_both_sides_of_a_seam_counts_once():
-    canvas = Canvas(Resized.of(np.zeros((64, 2048, 3), np.uint8), 1, 0))
     assert cuts(2048) == [0, 1024, 2048]
     left = made_up([[1010, 10, 1036, 22], [5, 5, 30, 20]], [0.6, 0.5], size=(2048, 64))
     right = made_up([[1011, 10, 1037, 22], [1011, 24, 1037, 36]], [0.8, 0.7], size=(2048, 64))
-    assert merge_tiles([left, right], canvas, 0.5).scores.tolist() == [0.8, 0.7, 0.5]
+    assert merge_tiles([left, right], 0.5).scores.tolist() == [0.8, 0.7, 0.5]
 
 
 @pytest.mark.parametrize(("name", "angle"), [("digits-eq", 0), ("digits-eq", 90), ("digits-yolo", 0)])

@@ -5,6 +5,7 @@ import importlib.metadata
 import shutil
 import socket
 import sys
+import time
 import types
 from pathlib import Path
 
@@ -144,6 +145,24 @@ def val(weights, names, data, imgsz):
     save(detector(weights=weights, names=names), "model.pt", imgsz)
     box = YOLO("model.pt").val(data=data, plots=False, workers=0, verbose=False).box
     return {"map50": float(box.map50), "map50_95": float(box.map), "ap50": box.ap50.tolist(), "ap": box.ap.tolist()}
+
+
+def timed_predictions(weights, names, picture, threads):
+    """Answer each line of standard input, which names a form of the model, with the seconds of one `predict`."""
+    from ultralytics import YOLO
+
+    sys.modules["openvino_telemetry"] = None
+    save(detector(weights=weights, names=names), "model.pt")
+    models, blue_first = {"pytorch": YOLO("model.pt")}, picture.flip(-1).numpy()
+    for form in map(str.strip, sys.stdin):
+        if form not in models:
+            models[form] = YOLO(YOLO("model.pt").export(format=form, simplify=False), task="detect")
+        torch.set_num_threads(threads)  # it would leave one core unused
+        started = time.perf_counter()
+        models[form].predict(blue_first, verbose=False)
+        seconds = time.perf_counter() - started
+        time.sleep(0.25)  # its idle threads spin for a while, which must not slow the other side
+        print("seconds", seconds, flush=True)
 
 
 if __name__ == "__main__":
