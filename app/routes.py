@@ -16,11 +16,12 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from eqyolo.data.digits import OD_MNIST
+from eqyolo.data.paper import is_on_black, is_on_paper
 from eqyolo.data.pictures import MAX_PIXELS
 from eqyolo.errors import EqyoloError
 from eqyolo.explain.names import DEFAULT_LAYER, LAYER_STRIDES, TARGETS
 from eqyolo.explain.shift import MAX_SHIFT
-from eqyolo.figures.colours import CLASS_COLOURS, COLOUR_MAPS, SERIES_COLOURS, colour_table
+from eqyolo.figures.colours import CLASS_COLOURS, COLOUR_MAPS, FATE_COLOURS, SERIES_COLOURS, colour_table
 from eqyolo.inference.model import load
 from eqyolo.models.hub import HUB_PREFIX
 
@@ -117,6 +118,7 @@ class Routes:
                 "colourMaps": {name: colour_table(name).tobytes().hex() for name in COLOUR_MAPS},
                 "seriesColours": SERIES_COLOURS,
                 "classColours": CLASS_COLOURS,
+                "fateColours": FATE_COLOURS,
                 "limits": {"upload": MAX_UPLOAD_BYTES, "pixels": MAX_PIXELS, "window": MAX_WINDOW, "shift": MAX_SHIFT},
             }
         )
@@ -177,7 +179,8 @@ class Routes:
             "name": scene.name,
             "width": width,
             "height": height,
-            "ink": scene.is_ink,
+            "ink": is_on_black(scene.pixels),
+            "paper": is_on_paper(scene.pixels),
             "labelled": scene.labels is not None,
         }
 

@@ -98,7 +98,10 @@ class Scheduler:
             cancelled.set()
             running.cancel()
 
-    def close(self) -> None:
+    def stop_jobs(self) -> None:
         self._closing.set()
+
+    def close(self) -> None:
+        self.stop_jobs()
         for pool in (self._frames, self._jobs):
             pool.shutdown(cancel_futures=True)

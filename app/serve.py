@@ -14,7 +14,20 @@ from eqyolo.models.shipped import SHIPPED
 
 from .guards import is_loopback
 from .routes import Opening, Routes
+from .scheduler import Scheduler
 from .shelf import GIVEN_DATA, Shelf
+
+
+class _Server(uvicorn.Server):
+    """Ends long jobs as soon as it is told to stop, since it waits for their replies."""
+
+    def __init__(self, config: uvicorn.Config, scheduler: Scheduler) -> None:
+        super().__init__(config)
+        self.scheduler = scheduler
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self.scheduler.stop_jobs()
+        await super().shutdown(sockets)
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -61,7 +74,8 @@ def serve(
         sample = "digits:0" if shelf.model(models[0]).class_names == CLASS_NAMES else "aerial"
         address, port = listener.getsockname()[:2]
         opening = Opening(models, f"{GIVEN_DATA}:0" if dataset else sample, dataset is not None, is_loopback(address))
-        config = uvicorn.Config(Routes(shelf, opening).application(), log_level="warning", timeout_graceful_shutdown=2)
+        routes = Routes(shelf, opening)
+        server = _Server(uvicorn.Config(routes.application(), log_level="warning"), routes.scheduler)
         shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
         on_ready(f"http://[{shown}]:{port}" if ":" in shown else f"http://{shown}:{port}")
-        uvicorn.Server(config).run([listener])
+        server.run([listener])

@@ -3,16 +3,15 @@
 import secrets
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from eqyolo.data.dataset import Dataset, Picture
 from eqyolo.data.digits import OD_MNIST, od_mnist, ten_digits
 from eqyolo.data.labels import Labels
+from eqyolo.data.paper import white_on_black
 from eqyolo.data.pictures import read_picture
 from eqyolo.errors import EqyoloError
 from eqyolo.inference.model import Model, load
@@ -27,7 +26,7 @@ MODEL_BYTES = 600_000_000
 MAX_MODELS = 8
 MAX_DATASETS = 4
 GIVEN_DATA = "data"
-INK_GROUND_SHARE = 0.5
+INVERTED = "inverted:"  # before a picture's id
 
 
 class Forgotten(EqyoloError):
@@ -40,13 +39,6 @@ class Scene:
     pixels: Picture
     labels: Labels | None = None
     class_names: tuple[str, ...] = ()
-
-    @property
-    def is_ink(self) -> bool:
-        """Whether it is mostly pure black or white, as writing is and no photo from the air."""
-        step = max(max(self.pixels.shape) // 128, 1)
-        sample = self.pixels[::step, ::step]
-        return bool(max(np.mean(sample.max(axis=2) < 24), np.mean(sample.min(axis=2) > 232)) > INK_GROUND_SHARE)
 
 
 def new_id() -> str:
@@ -131,6 +123,10 @@ class Shelf:
     def _make_scene(self, picture_id: str) -> Scene:
         if picture_id == "aerial":
             return Scene("aerial photo", read_picture((files("eqyolo_assets") / "samples" / "aerial.png").read_bytes()))
+        if picture_id.startswith(INVERTED):
+            scene = self.scene(picture_id.removeprefix(INVERTED))
+            with self._decoding:
+                return replace(scene, pixels=white_on_black(scene.pixels))
         source, _, number = picture_id.rpartition(":")
         if not (source and number.isdecimal() and len(number) < 10):
             raise Forgotten("That picture is no longer in memory. Upload it again.")

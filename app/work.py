@@ -3,7 +3,7 @@
 import base64
 import threading
 from collections.abc import Callable
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -61,6 +61,8 @@ def answer_view(shelf: Shelf, question: View, progress: Progress) -> dict[str, A
         **settings, conf=frame.conf, iou=frame.iou, dataset=dataset if dataset and dataset.labelled else None
     )
     sheet = draw_view(question.view, subjects, options, progress)
+    if max(frame.turns) > 1:
+        sheet = replace(sheet, facts=[*sheet.facts, "This view shows one pass, without test-time rotation."])
     if question.save == "csv":
         return _file(sheet.csv().encode("utf-8-sig"))
     if question.save:

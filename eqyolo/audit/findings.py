@@ -4,6 +4,7 @@ from eqyolo.audit.bootstrap import NEGLIGIBLE, Swing
 from eqyolo.audit.results import Control, Finding, ModelResult
 
 LITTLE = 0.1  # an mAP50 at which steadiness means nothing
+LEVEL = 0.15  # an mAP50 that swings more is not called level, however few the pictures
 CLEARLY_MORE = 2  # rotation must cost this many times what a control does
 SOME_BOX_ONLY = 0.1
 MOSTLY = 0.5
@@ -16,7 +17,7 @@ def finding(model: ModelResult) -> Finding:
         return "rotation"
     if not model.swing.real:
         if loses_sight(model):  # AP only ranks, so it misses scores that sink together
-            return "threshold"
+            return "threshold" if model.swing.size < LEVEL else "rotation"
         return "steady" if model.swing.size < NEGLIGIBLE else "noise"
     if model.swing.size <= CLEARLY_MORE * abs(strongest_side_effect(model).map50_change.value):
         return "side-effect"

@@ -60,7 +60,7 @@ def _headline(model: ModelResult, finding: Finding, figure: str) -> str:
     if finding == "threshold":
         return (
             f"{name} loses objects at some angles, though {figure} shows no clear swing: at the score threshold, "
-            f"loose recall falls from {_range(model.loose_swing)}."
+            f"the share that it finds falls from {_range(model.loose_swing)}."
         )
     if finding == "noise":
         chance = "" if swing.noise is None else f", and chance alone could give a gap of {min(swing.noise, 1):.2f}"
@@ -71,7 +71,11 @@ def _headline(model: ModelResult, finding: Finding, figure: str) -> str:
         return f"{name} loses at oblique angles, but the labels may be the cause: {figure} falls from {_range(swing)}."
     if findings.labels_in_doubt(model):  # quote only what the rule for turning labels cannot have caused
         exact = model.quarter_swing if findings.turning_alone_costs(model) else None
-        figure, swing = (f"over quarter turns {figure}", exact) if exact else ("loose recall", model.loose_swing)
+        figure, swing = (
+            (f"over quarter turns {figure}", exact)
+            if exact
+            else ("the share of objects that it finds", model.loose_swing)
+        )
     elif model.upright.ap50.value > swing.best - NEGLIGIBLE > swing.worst + NEGLIGIBLE:  # readers know upright best
         swing = replace(swing, best_angle=0.0, best=model.upright.ap50.value)
     verb = "fails under rotation" if swing.worst < swing.best / 2 else "depends on the angle"
@@ -102,7 +106,7 @@ def _cause(model: ModelResult, finding: Finding) -> str:
     controls = f"a shift alone changes mAP50 by {shift}, and resampling alone by {resampling}"
     if finding == "side-effect":
         return f"Half of that or more needs no rotation: {controls}."
-    beyond_noise = "The swing is beyond noise, and its" if model.swing.noise is not None else "Its"
+    beyond_noise = "The swing is beyond noise, and its" if model.swing.noise is not None and model.swing.real else "Its"
     return f"{beyond_noise} cause is the turn itself: {controls}."
 
 

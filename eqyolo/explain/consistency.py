@@ -30,7 +30,7 @@ def targets_at_zero(angle: float) -> Float[np.ndarray, "target target"]:
 def rotation_consistency(subject: Subject, layer: str, target: str) -> Consistency:
     check_names("target", [target], TARGETS)
     upright = subject.turned(0)
-    turned = replace(subject, class_name=upright.label)  # the same question at both angles
+    turned = replace(subject, class_name=upright.label)  # `class` asks after the same class at both angles
     mixed = np.tensordot(
         targets_at_zero(subject.canvas.angle)[TARGETS.index(target)], saliency_sheet(turned, (layer,))[layer], 1
     )

@@ -28,7 +28,7 @@ class Sweep:
 
 
 def full_turn(subject: Subject, *, progress: Progress = silent) -> Sweep:
-    return _full_turn(replace(subject, selection=subject.thing).turned(0), progress=progress)
+    return _full_turn(replace(subject, selection=subject.turned(0).thing).turned(0), progress=progress)
 
 
 @remembered

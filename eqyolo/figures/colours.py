@@ -11,6 +11,7 @@ from eqyolo.figures.sheet import Legend
 POSITIVE, SIGNED, CYCLIC, ERROR = "inferno", "berlin", "hue", "viridis"
 COLOUR_MAPS = (POSITIVE, SIGNED, CYCLIC, ERROR)
 SERIES_COLOURS = ("#e8710a", "#2f7ff0", "#14a37f", "#b45ad6", "#d6455d", "#8a8f98")
+FATE_COLOURS = {"kept": "#2ee6a8", "relabelled": "#ffb52e", "gained": "#cf9bff", "lost": "#ff5468"}
 CLASS_COLOURS = (
     "#2ee6a8",
     "#ffc53d",

@@ -14,6 +14,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
+from matplotlib.ticker import MaxNLocator
 
 from eqyolo.figures.colours import SERIES_COLOURS, colour_table
 from eqyolo.figures.sheet import Block, Chart, Diagram, Legend, Sheet, Tile
@@ -126,6 +127,9 @@ def draw_chart(axes: Axes, chart: Chart) -> None:
         axes.plot(span, np.full(len(span), chart.threshold), ":", color="grey", linewidth=1)
     if chart.y_range:
         axes.set_ylim(*chart.y_range)
+    if chart.polar:
+        axes.yaxis.set_major_locator(MaxNLocator(3))
+        axes.tick_params("y", labelsize=7, colors="#555555")
     if chart.x_names:
         axes.set_xticks(range(len(chart.x_names)), chart.x_names, rotation=90, size=7)
     axes.set(title=chart.title, xlabel=chart.x_label, ylabel=chart.y_label)

@@ -137,6 +137,9 @@ def test_an_uploaded_model_runs_and_its_names_stay_text(page, odd_model, tmp_pat
     expect(page.locator("#model-status")).to_contain_text("broken.pt is damaged")
     page.get_by_label("Checkpoint file").set_input_files(odd_model)
     page.wait_for_selector('.panel[data-model="<i>odd.safetensors"]')
+    wait_for_scene(page, "Public Lab", "aerial-eq")  # a model that knows no digits gets the other sample and partner
+    page.get_by_role("button", name="Digits", exact=True).click()
+    wait_for_scene(page, "digits", "digits-eq")
     page.locator(".found").first.get_by_text("<b>x</b>").first.click()
     expect(page.locator("#view h3").first).to_contain_text("<i>odd.safetensors: class <b>x</b>", timeout=60_000)
     assert page.locator(".found b, .found img, #view b, #view h3 i").count() == 0
@@ -175,3 +178,25 @@ def test_the_audit_tab_reports_and_its_objects_open_at_their_worst_angle(visit, 
             opened.wait_for_selector("#view[data-view=circle]")
             expect(opened.locator("#scene-name")).to_contain_text(re.search(r"test-\d+", href).group())
         assert angle != "0"
+
+
+def test_digits_photographed_on_paper_are_inverted_for_the_digit_models(page, digit_scene, tmp_path):
+    ink = cv2.resize(digit_scene.read(), None, fx=6, fy=6, interpolation=cv2.INTER_CUBIC) / 255
+    light = np.linspace(170, 225, len(ink))[:, None, None] * (1, 0.97, 0.9)
+    Image.fromarray((light * (1 - 0.8 * ink)).astype(np.uint8)).save(tmp_path / "paper.jpg")
+    upload(page, tmp_path / "paper.jpg")
+    wait_for_scene(page, "inverted", "digits-eq")
+    expect(page.locator(".tally").nth(1)).to_contain_text("4 found")
+    read = [text[0] for text in page.locator(".found").nth(1).locator(".kept").all_inner_texts()]
+    assert sorted(read) == sorted(map(str, digit_scene.labels.classes))
+
+
+def test_a_model_chosen_while_a_picture_loads_does_not_discard_it(page, digits_file):
+    held = []
+    page.route("**/api/fit", lambda route: route.continue_() if held else held.append(route))
+    with page.expect_request("**/api/fit"):
+        upload(page, digits_file)
+    with page.expect_response("**/api/models/aerial-yolo"):
+        page.get_by_label("Left model").select_option("aerial-yolo")
+    held[0].continue_()
+    wait_for_scene(page, "four.png", "aerial-yolo")

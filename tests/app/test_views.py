@@ -166,3 +166,13 @@ def test_each_step_of_the_tour_sets_the_page_up(page):
     page.wait_for_selector('.panel[data-model="aerial-eq"]')
     page.get_by_role("button", name="Done").click()
     expect(page.locator("#tour")).to_be_hidden()
+
+
+def test_a_save_outlasts_the_slider_and_a_change_of_view(visit):
+    page = visit("#view=map")
+    ready(page, "map")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Full turn").click()
+        turn(page, 10)
+        page.locator("#groups").get_by_text("Orientation").click()
+    assert Image.open(download.value.path()).n_frames == 72

@@ -4,13 +4,12 @@ const visitor = crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 const failure = ({ error, kind }) => Object.assign(new Error(error), { kind });
 
+function unreachable(error) {
+  throw error.name === "AbortError" ? error : new Error("The app does not answer. Is `eqyolo app` still running?");
+}
+
 async function request(path, options) {
-  let response;
-  try {
-    response = await fetch(`api/${path}`, { ...options, headers: { "X-Visitor": visitor } });
-  } catch (error) {
-    throw error.name === "AbortError" ? error : new Error("The app does not answer. Is `eqyolo app` still running?");
-  }
+  const response = await fetch(`api/${path}`, { ...options, headers: { "X-Visitor": visitor } }).catch(unreachable);
   if (response.ok) return response;
   throw failure(await response.json().catch(() => ({ error: "Something went wrong. The app's terminal has the details." })));
 }
@@ -27,8 +26,9 @@ export const send = async (path, file, signal) => (await request(path, { method:
 export async function job(path, question, { signal, onStatus = () => {} }) {
   const response = await request(path, { method: "POST", body: JSON.stringify(question), signal });
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  const read = () => reader.read().catch(unreachable);
   let pending = "";
-  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+  for (let chunk = await read(); !chunk.done; chunk = await read()) {
     const lines = chunk.value.split("\n");
     lines[0] = pending + lines[0];
     pending = lines.pop();

@@ -55,7 +55,8 @@ async function run() {
     const question = { models: [first.value, second.value].filter(Boolean), dataset: data.value, step, limit, scale, renames: renames() };
     showReport((await job("audit", question, { signal: mine.signal, onStatus })).id, question.dataset);
   } catch (error) {
-    complain(error);
+    const advice = "Add a data set's folder, or pair them under “Classes named differently”.";
+    complain({ name: error.name, message: error.message.replace("Pair them with --map MODEL=DATA.", advice) });
   }
   if (running === mine) progressBox.hidden = true;
 }

@@ -3,10 +3,9 @@
 import { get } from "./api.js";
 import { byId, clamp } from "./dom.js";
 import { turnTo } from "./live/angle.js";
-import { familyOf } from "./models.js";
 import { complain, inform } from "./notice.js";
 import { showPicture } from "./scenes/pictures.js";
-import { app, set, state } from "./state.js";
+import { app, familyOf, set, state } from "./state.js";
 import { VIEWS } from "./views/catalogue.js";
 
 const SAMPLE = /^(digits:\d+|od-mnist:\d+|aerial)$/;
@@ -26,7 +25,7 @@ const READERS = {
   filterLayer: oneOf(layers),
   sheetLayers: (text) => text?.split(",").filter((layer) => layers.includes(layer)).slice(0, 4),
   target: oneOf(app.targets),
-  field: oneOf(Array.from({ length: 80 }, (_, field) => field)),
+  field: oneOf([...Array(80).keys()]),
   className: (text) => text || undefined,
   conf: within(0.01, 1),
   iou: within(0, 1),
@@ -35,6 +34,9 @@ const READERS = {
   signed: oneOf([true, false]),
   closeUp: oneOf([true, false]),
   stabilised: oneOf([true, false]),
+  axis: oneOf(["x", "y"]),
+  shift: (text) => numbers(text, 2)?.map((by) => clamp(Math.round(by), -app.limits.shift, app.limits.shift)),
+  filterField: oneOf([...Array(80).keys()]),
   windowSide: within(32, app.limits.window),
   turns: (text) => numbers(text, 2)?.map((count) => ([4, 8].includes(count) ? count : 1)),
 };

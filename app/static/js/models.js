@@ -3,15 +3,10 @@
 import { get, post, send } from "./api.js";
 import { byId } from "./dom.js";
 import { complain } from "./notice.js";
-import { refit } from "./scenes/pictures.js";
-import { app, set, state } from "./state.js";
+import { refit, sceneSettled, showPicture } from "./scenes/pictures.js";
+import { app, familyOf, set, state } from "./state.js";
 
 const described = new Map(app.models.map((model) => [model.id, model]));
-let chosenByHand = false;
-let latestChoice = 0;
-
-export const familyOf = (id) => /^(digits|aerial)-(yolo|eq)(-aug)?$/.exec(id)?.[1];
-export const pairOf = (family) => [`${family}-yolo`, `${family}-eq`];
 
 export async function describe(ids) {
   for (const id of ids) if (!described.has(id)) described.set(id, await get(`models/${encodeURIComponent(id)}`));
@@ -22,25 +17,28 @@ export async function describe(ids) {
 export function switchingTo(models) {
   if (models.every((model, index) => model === state.models[index])) return {};
   const usualIou = (pair) => Math.max(...pair.map((model) => model.iou));
-  return { models, className: null, field: null, iou: state.iou === usualIou(state.models) ? usualIou(models) : state.iou };
+  return { models, className: null, field: null, filterField: 0, iou: state.iou === usualIou(state.models) ? usualIou(models) : state.iou };
 }
 
-/** The pair for a new scene. One's own models stay; so do shipped ones that suit it, or that were picked for an upload. */
+const sampleFamilyOf = (model) => (model.classes.join("") === "0123456789" ? "digits" : "aerial");
+
+/** The pair for a new scene. One's own model stays. A shipped one follows a sample, or else the own model, or else the picture. */
 export function modelsFor(family, { isSample }) {
-  const ids = state.models.map((model) => model.id);
-  const keep = ids.some((id) => !familyOf(id)) || ids.every((id) => familyOf(id) === family) || (chosenByHand && !isSample && ids.some((id) => familyOf(id) === family));
-  return keep ? ids : pairOf(family);
+  const own = state.models.find(({ id }) => !familyOf(id));
+  const wanted = own && !isSample ? sampleFamilyOf(own) : family;
+  return state.models.map(({ id }, index) => (!familyOf(id) || familyOf(id) === wanted ? id : `${wanted}-${["yolo", "eq"][index]}`));
 }
 
-export async function chooseModels(ids, { byHand = false } = {}) {
-  const choice = ++latestChoice;
+export async function chooseModel(index, id) {
   try {
-    const models = await describe(ids);
-    if (choice !== latestChoice) return;
-    const newTask = models.some((model, index) => model !== state.models[index] && (model.letterbox || String(model.classes) !== String(state.models[index].classes)));
-    chosenByHand ||= byHand;
-    set(switchingTo(models));
-    if (newTask) refit({ keepSelection: true });
+    const [model] = await describe([id]);
+    await sceneSettled();
+    const old = state.models[index];
+    set(switchingTo(state.models.with(index, model)));
+    const family = sampleFamilyOf(model);
+    const sample = /^(digits|aerial)(:\d+)?$/.exec(state.picture.id)?.[1];
+    if (!familyOf(id) && sample && sample !== family) await showPicture(family === "digits" ? "digits:0" : "aerial");
+    else if (model.letterbox !== old.letterbox || String(model.classes) !== String(old.classes)) await refit();
   } catch (error) {
     complain(error);
   }
@@ -63,7 +61,7 @@ async function add(name, load) {
     described.set(model.id, model);
     set({ modelChoices: [{ id: model.id, name: model.name }, ...state.modelChoices] });
     if (dialog.open) dialog.close(model.id);
-    else chooseModels([model.id, state.models[1].id], { byHand: true });
+    else chooseModel(0, model.id);
   } catch (error) {
     status.className = "failed";
     status.textContent = error.message;

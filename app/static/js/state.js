@@ -10,7 +10,7 @@ export const DEFAULT_WINDOW = 416; // two cores turn this much at over ten frame
 
 export const state = {
   page: "explore",
-  picture: null, // { id, name, width, height, overview }
+  picture: null, // { id, name, width, height, paper, overview }
   centre: [0, 0], // of the window, in the picture's pixels
   scale: 1,
   windowSide: DEFAULT_WINDOW, // in the models' pixels
@@ -33,6 +33,7 @@ export const state = {
   filterLayer: Object.keys(app.layers)[0],
   sheetLayers: [],
   field: null,
+  filterField: 0,
   target: "score",
   signed: true,
   closeUp: true,
@@ -63,10 +64,15 @@ export function crop() {
   return [...sides.map((side, axis) => clamp(Math.round(centre[axis] - size[axis] / 2), 0, side - size[axis])), ...size];
 }
 
+export const familyOf = (id) => /^(digits|aerial)-(yolo|eq)(-aug)?$/.exec(id)?.[1];
+
+/** The shipped digit models know only white on black, so they are shown writing on paper inverted. */
+export const seenId = (picture, models) => (picture.paper && models.every(({ id }) => familyOf(id) === "digits") ? `inverted:${picture.id}` : picture.id);
+
 export const WINDOW_KEYS = ["picture", "centre", "scale", "windowSide"];
 export const FRAME_KEYS = [...WINDOW_KEYS, "models", "turns", "angle", "shift", "conf", "iou", "labels", "selection", "className"];
 
 export function frameQuestion() {
   const { picture, scale, models, angle, shift, turns, conf, iou, labels, selection, className } = state;
-  return { picture: picture.id, crop: crop(), scale, models: models.map((model) => model.id), angle, shift, turns, conf, iou, labels, selection, class_name: className };
+  return { picture: seenId(picture, models), crop: crop(), scale, models: models.map((model) => model.id), angle, shift, turns, conf, iou, labels, selection, class_name: className };
 }

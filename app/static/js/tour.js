@@ -54,6 +54,7 @@ export function runTour() {
     button("back").disabled = index === 0;
     button("next").textContent = index === STEPS.length - 1 ? "Done" : "Next";
     await openLink(`${step.link}&angle=0`);
+    card.scrollIntoView({ block: step.link.endsWith("grids") ? "end" : "start", behavior: "smooth" }); // the panels lie above, a view below
     if (step.angle && current === index) glideTo(step.angle);
   }
 

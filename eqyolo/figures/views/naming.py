@@ -1,12 +1,16 @@
 """How views name models, cells and arrays."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from eqyolo.explain.subject import Subject
 
 
 def answer_of(subject: Subject) -> str:
-    return f"{subject.model.name}: class {subject.label}, score {subject.answer.scores[0]:.2f}, cell {subject.cell}"
+    best = replace(subject, class_name=None)
+    chosen = "" if subject.label == best.label else f" (class output: {subject.label})"
+    return f"{subject.model.name}: class {best.label}, score {best.answer.scores[0]:.2f}, cell {subject.cell}{chosen}"
 
 
 def by_model(subjects: list[Subject], arrays: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from eqyolo.data.digits import CLASS_NAMES, od_mnist
+from eqyolo.evaluation.class_match import find_class
 from eqyolo.explain.averaging import average_saliency
 from eqyolo.explain.names import TARGETS, sheet_layers
 from eqyolo.explain.saliency import Maps, grad_cam, saliency_sheet
@@ -122,6 +123,9 @@ def sheet(subjects: list[Subject], options: ViewOptions, progress: Progress) -> 
 def average(subjects: list[Subject], options: ViewOptions, progress: Progress) -> Sheet:
     layers = _layers(subjects, options)
     class_name = subjects[-1].class_name or subjects[-1].turned(0).label
+    unable = [subject for subject in subjects if find_class(class_name, subject.model.class_names) is None]
+    remarks = [f"{subject.model.name} has no class {class_name}." for subject in unable]
+    subjects = [subject for subject in subjects if subject not in unable] or subjects
     dataset = options.dataset or (od_mnist("test") if subjects[-1].model.class_names == CLASS_NAMES else None)
     results = [
         average_saliency(subject, layers, class_name, dataset, progress=part_of(progress, side, len(subjects)))
@@ -140,5 +144,5 @@ def average(subjects: list[Subject], options: ViewOptions, progress: Progress) -
     notice = f"Averaging leaves what a cell attends to whatever the object. The examples come from {source}."
     blocks = _sheet_blocks(viewports, maps, underlays, titles, options.signed)
     return Sheet(
-        "Detection Grad-CAM, averaged", notice, blocks, _sheet_arrays(subjects, maps), chosen={"layers": layers}
+        "Detection Grad-CAM, averaged", notice, blocks, _sheet_arrays(subjects, maps), remarks, {"layers": layers}
     )

@@ -61,6 +61,7 @@ def equivariance(subjects: list[Subject], options: ViewOptions, progress: Progre
     notice = (
         "Each layer, turned back, against itself at 0°: 0 is exact. The dashed floor is what resampling alone causes."
     )
+    notice += " Turn the picture to see." * (angle % 360 == 0)
     named = by_model(subjects, arrays) | {"layers": np.array(LAYERS), "angles": np.array(ANGLES)}
     return Sheet("Equivariance error", notice, blocks, named)
 

@@ -20,7 +20,7 @@ export const holds = ([x1, y1, x2, y2], { x, y }) => x1 <= x && x <= x2 && y1 <=
 export const area = ([x1, y1, x2, y2]) => (x2 - x1) * (y2 - y1);
 export const sameCell = (first, second) => ["stride", "row", "col"].every((key) => first[key] === second[key]);
 
-function upright({ question, answer }, point) {
+export function upright({ question, answer }, point) {
   const { x, y } = turning(question, answer.size).inverse().transformPoint(point);
   return { x, y };
 }

@@ -11,6 +11,7 @@ export class Painter {
   constructor(canvas, question, turnedSize) {
     this.pen = penFor(canvas);
     this.width = canvas.clientWidth;
+    this.isSmall = Math.min(this.width, canvas.clientHeight) < 300;
     this.question = question;
     this.turnedSize = turnedSize;
     this.toScreen = toScreen(question, turnedSize, canvas);
@@ -68,7 +69,7 @@ export class Painter {
   /** Write above or below a box. Unless `always`, a tag that would cover an earlier one is left out. */
   tag([x1, y1, , y2], text, colour, always = false) {
     const { pen } = this;
-    const small = this.width < 260;
+    const small = this.isSmall;
     pen.font = `600 ${small ? 9 : 11}px Inter, system-ui, sans-serif`;
     const [width, height] = [Math.min(pen.measureText(text).width + 6, this.width), small ? 11 : TAG_HEIGHT];
     const [top, bottom] = [y1, y2].map((y) => this.toScreen.transformPoint({ x: x1, y }));

@@ -1,7 +1,7 @@
 // The two panels round the pictures, and the sentence above them.
 
 import { byId, html, scoreText, setOptions } from "../dom.js";
-import { askForModel, chooseModels } from "../models.js";
+import { askForModel, chooseModel } from "../models.js";
 import { set, state, watch } from "../state.js";
 import { select } from "../views/catalogue.js";
 import { glideTo } from "./angle.js";
@@ -13,13 +13,12 @@ const MAX_LISTED = 60;
 const OWN_MODEL = "own";
 const TURNS = [[1, "one pass"], [4, "4 turns, merged"], [8, "8 turns, merged"]];
 const REMEDIES = {
-  "digits-yolo": ["digits-yolo-aug", "Try YOLOv8 trained with rotation →"],
+  "digits-yolo": ["digits-yolo-aug", "Try it trained with rotation →"],
   "digits-yolo-aug": ["digits-yolo", "← Back to upright training"],
 };
 
 const countOf = (side, fate) => (fate === "lost" ? side.lost : side.detections.filter((each) => each.fate === fate)).length;
 const objectCount = (side) => side.count - countOf(side, "second guess");
-const replaced = (pair, index, value) => pair.map((old, place) => (place === index ? value : old));
 
 function listed(shown, side) {
   const entries = [...side.detections.slice(0, MAX_LISTED), ...side.lost.slice(0, MAX_LISTED)];
@@ -33,12 +32,14 @@ function listed(shown, side) {
 
 function messageFor(side, model) {
   if (!side.count && !side.lost.length) return `Nothing found. ${model.purpose}`;
-  return (state.boxes === "oriented" && (model.notOriented ?? (side.detections[0]?.corners || !side.count ? "" : "Oriented boxes need one pass."))) || "";
+  if (side.count > side.detections.length) return `Only the strongest ${side.detections.length} are drawn and compared with 0°.`;
+  if (state.boxes !== "oriented" || side.detections.every(({ corners }) => corners)) return "";
+  return model.notOriented ?? "Oriented boxes need one pass.";
 }
 
 function makePanel(index) {
   const name = ["Left", "Right"][index];
-  const choose = (id) => chooseModels(replaced(state.models.map((model) => model.id), index, id), { byHand: true });
+  const choose = (id) => chooseModel(index, id);
   const model = html("select", { class: "model", "aria-label": `${name} model` });
   const turns = setOptions(html("select", { class: "turns", "aria-label": `${name} test-time rotation`, title: "Test-time rotation" }), TURNS, 1);
   const remedy = html("button", { class: "remedy small", onclick: () => choose(REMEDIES[state.models[index].id][0]) });
@@ -65,7 +66,16 @@ function makePanel(index) {
     if (id) await choose(id);
     showChoices();
   });
-  turns.addEventListener("change", () => set({ turns: replaced(state.turns, index, Number(turns.value)) }));
+  turns.addEventListener("change", () => set({ turns: state.turns.with(index, Number(turns.value)) }));
+
+  // One pass can be held up by anything, so show the median of the last few under the same conditions.
+  let timings = { conditions: null, milliseconds: [] };
+  function usualTime({ question: { models, crop, scale, turns }, answer }) {
+    const conditions = String([models[index], crop.slice(2), scale, turns[index]]);
+    const earlier = timings.conditions === conditions ? timings.milliseconds.slice(-4) : [];
+    timings = { conditions, milliseconds: [...earlier, answer.sides[index].milliseconds] };
+    return timings.milliseconds.toSorted((first, second) => first - second)[earlier.length >> 1];
+  }
 
   watch(["shown", "boxes"], () => {
     const { shown } = state;
@@ -73,7 +83,7 @@ function makePanel(index) {
     const [side, about] = [shown.answer.sides[index], shown.models[index]];
     Object.assign(panel.dataset, { angle: shown.question.angle, detections: side.count, model: about.name });
     title.textContent = about.title;
-    figures.textContent = `${(about.parameters / 1e6).toFixed(2)} M parameters · ${side.milliseconds.toFixed(0)} ms`;
+    figures.textContent = `${(about.parameters / 1e6).toFixed(2)} M parameters · ${usualTime(shown).toFixed(0)} ms`;
     canvas.setAttribute("aria-label", `${about.name} finds ${side.count} in the picture turned by ${shown.question.angle}°`);
     message.textContent = messageFor(side, about);
     message.hidden = !message.textContent;

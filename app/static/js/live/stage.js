@@ -1,20 +1,20 @@
 // The picture in one panel: what is drawn on it, and what the pointer does there.
 
 import { classColour } from "../colours.js";
-import { pointerIn, scoreText } from "../dom.js";
+import { clamp, pointerIn, scoreText } from "../dom.js";
 import { isPannable, panBy, zoomBy } from "../scenes/zoom.js";
-import { WINDOW_KEYS, crop, set, state, watch } from "../state.js";
-import { select } from "../views/catalogue.js";
-import { area, cellSelection, holds, objectSelection, toScreen, turning } from "./geometry.js";
+import { WINDOW_KEYS, app, crop, set, state, watch } from "../state.js";
+import { VIEWS, select } from "../views/catalogue.js";
+import { area, cellSelection, holds, objectSelection, toScreen, turning, upright } from "./geometry.js";
 import { Painter } from "./painter.js";
 
-const FATE_COLOURS = { kept: "#2ee6a8", relabelled: "#ffb52e", gained: "#cf9bff", lost: "#ff5468" };
 const MAX_TAGGED = 14; // with more, only the rarer classes and the box under the pointer have tags
 const MAX_CANDIDATES = 3000;
 const DRAG_PIXELS = 4;
 
-const colourOf = ({ fate = "lost" }) => FATE_COLOURS[fate];
-const tagOf = ({ label, score, fate, was }) => (fate ? `${fate === "relabelled" ? `${was} → ` : ""}${label} · ${scoreText(score)}` : `${label} lost`);
+const colourOf = ({ fate = "lost" }) => app.fateColours[fate];
+const tagOf = ({ label, score, fate, was }, brief = false) =>
+  fate ? `${fate === "relabelled" ? `${was}→` : ""}${label}${brief ? "" : ` · ${scoreText(score)}`}` : `${label} lost`;
 
 /** The smallest box under a point, found or lost. */
 function objectAt(side, point) {
@@ -42,7 +42,7 @@ function drawDetections(painter, side, cells) {
   let room = MAX_TAGGED;
   for (const members of rarestFirst) {
     const crowded = objects.length > MAX_TAGGED && members.length > objects.length / 2;
-    if (!crowded && (room -= members.length) >= 0) for (const object of members) painter.tag(object.box, tagOf(object), colourOf(object));
+    if (!crowded && (room -= members.length) >= 0) for (const object of members) painter.tag(object.box, tagOf(object, painter.isSmall), colourOf(object));
   }
 }
 
@@ -50,7 +50,7 @@ function draw(canvas, index) {
   const { shown, picture, hover } = state;
   if (!shown || !canvas.clientWidth) return;
   const { question, answer } = shown;
-  if (question.picture === picture.id && String(question.crop) !== String(crop())) {
+  if (question.picture.endsWith(picture.id) && String(question.crop) !== String(crop())) {
     // The window has moved and its answer is on the way: show it at once from the overview, with no boxes.
     const zoom = picture.overview.width / picture.width;
     new Painter(canvas, { ...question, crop: crop() }, [0, 0]).picture(picture.overview, crop().map((length) => length * zoom));
@@ -63,7 +63,7 @@ function draw(canvas, index) {
   for (const { box } of answer.labels) painter.box(box, "#fff", { width: 1, dash: [1, 2] });
   drawDetections(painter, side, cells);
 
-  if (question.selection || state.view !== "grids") {
+  if (question.selection || VIEWS[state.view].follows.includes("selection")) {
     painter.cell({ ...side.selected, square: cells.square(side.selected.cell) }, "#fff", false);
   }
   if (!hover) return;
@@ -117,7 +117,9 @@ function followPointer(canvas, index) {
     // Where the page scrolls, the wheel is the page's; a pinch, which arrives with Ctrl, still zooms.
     if (!event.ctrlKey && document.documentElement.scrollHeight > innerHeight) return;
     event.preventDefault();
-    zoomBy(2 ** (-Math.sign(event.deltaY) * Math.min(Math.abs(event.deltaY), 50) / 300));
+    if (!state.shown) return;
+    const anchor = upright(state.shown, pointerOnPicture(canvas, event));
+    zoomBy(2 ** (-clamp(event.deltaY, -50, 50) / 300), anchor);
   }, { passive: false });
 }
 

@@ -28,13 +28,20 @@ export function panBy(across, down) {
   moveWindow({ centre: [within(within(centre[0], width, picture.width) + across, width, picture.width), within(within(centre[1], height, picture.height) + down, height, picture.height)] });
 }
 
-function zoomTo(scale) {
+/** Zoom about a point of the picture, which keeps its place in the window: by default the selection. */
+function zoomTo(wanted, anchor = state.selection) {
   if (!state.picture) return;
   const smallest = Math.min(MIN_SEEN_SIDE / Math.max(state.picture.width, state.picture.height), 1);
-  moveWindow({ scale: Number(clamp(scale, smallest, MAX_SCALE).toPrecision(3)) });
+  const scale = Number(clamp(wanted, smallest, MAX_SCALE).toPrecision(3));
+  const [left, top, width, height] = crop();
+  const towards = (start, size, fixed = start + size / 2) => {
+    const point = clamp(fixed, start, start + size);
+    return point + ((0.5 - (point - start) / size) * state.windowSide) / scale;
+  };
+  moveWindow({ scale, centre: [towards(left, width, anchor?.x), towards(top, height, anchor?.y)] });
 }
 
-export const zoomBy = (factor) => zoomTo(state.scale * factor);
+export const zoomBy = (factor, anchor) => zoomTo(state.scale * factor, anchor);
 
 function drawOverview() {
   overview.hidden = !isPannable();

@@ -13,7 +13,7 @@ export const GROUPS = {
   Orientation: {
     channels: { title: "8 channels", controls: ["layer", "field", "stabilised", "closeUp"], follows: SELECTED },
     strongest: { title: "Strongest", controls: ["layer", "field", "closeUp"], follows: SELECTED },
-    filters: { title: "Filters", controls: ["filterLayer", "field"], follows: [] },
+    filters: { title: "Filters", controls: ["filterLayer", "filterField"], follows: [] },
     equivariance: { title: "Error by layer", controls: ["layer"], follows: ["angle"] },
   },
   "Grad-CAM": {

@@ -30,9 +30,9 @@ function polarFrame(width, [low, high], roomHeight) {
   const level = (y, kind) => svg("circle", { class: kind, cx: middleX, cy: middleY, r: reach(y) });
   const spokes = [0, 45, 90, 135, 180, 225, 270, 315].map((angle) => [
     svg("path", { class: "rule", d: `M${at(angle, low)}L${at(angle, high)}` }),
-    text(...at(angle, high + ((high - low) * 15) / radius), `${angle}°`),
+    (radius > 80 || angle % 180 > 0) && text(...at(angle, high + ((high - low) * 15) / radius), `${angle}°`),
   ]);
-  const rings = ticks(low, high, radius > 80 ? 4 : 2).filter((y) => y > low).map((y) => [level(y, "rule"), text(...at(67, y), y)]);
+  const rings = ticks(low, high, radius > 110 ? 4 : 2).filter((y) => y > low).map((y) => [level(y, "rule"), text(...at(67, y), y)]);
   return { height, at, level, rules: [level(high, "rule"), ...rings, ...spokes], xOf: ({ x, y }) => ((Math.atan2(middleY - y, x - middleX) * 180) / Math.PI + 360) % 360 };
 }
 
@@ -71,7 +71,7 @@ function drawSeries(series, at, closed) {
 export function drawChart(chart, width, roomHeight) {
   const lines = chart.series.filter((series) => !series.points_only);
   const ys = lines.flatMap((series) => series.y);
-  const range = chart.y_range ?? [Math.min(0, ...ys), Math.max(...ys, 1e-3) * 1.05];
+  const range = chart.y_range ?? [Math.min(0, ...ys), Math.max(...ys, 0.1) * 1.05];
   const frame = chart.polar ? polarFrame(width, range, roomHeight) : lineFrame(chart, width, range, roomHeight);
   const meaning = MEANINGS[chart.x_means];
   const [marker, tip] = [svg("path", { class: "marker" }), html("div", { class: "tip", hidden: "" })];

@@ -3,6 +3,7 @@
 import { html, setOptions } from "../dom.js";
 import { turnTo } from "../live/angle.js";
 import { app, set, state } from "../state.js";
+import { VIEWS } from "./catalogue.js";
 
 const same = (values) => values.map((value) => [value, value]);
 const LAYERS = same(Object.keys(app.layers));
@@ -18,12 +19,11 @@ function tick(label, key) {
   return html("label", {}, input, label);
 }
 
-function fieldCount() {
-  const layer = state.view === "filters" ? state.filterLayer : state.layer;
-  const models = state.view === "filters" ? state.models : [state.models.findLast((model) => model.orientations) ?? state.models[1]];
-  // The neck's downsampling keeps its input's channels, and the filters inside a C2f block make half of the block's.
-  const isHalved = layer.startsWith("neck.down") || (state.view === "filters" && /stage|merge|out|sppf/.test(layer));
-  return Math.min(...models.map((model) => model.channels[app.layers[layer]])) / (isHalved ? 16 : 8);
+/** `share` is how much of the layer's channels the fields are counted in. */
+function fieldChoice(key, value, layer, models, share = 1) {
+  const channels = Math.min(...models.map((model) => model.channels[app.layers[layer]]));
+  const count = (channels * share) / (layer.startsWith("neck.down") ? 16 : 8); // the neck's downsampling keeps its input's channels
+  return labelledChoice("Field", same([...Array(Math.floor(count)).keys()]), value, (field) => set({ [key]: Number(field) }));
 }
 
 function shiftBy() {
@@ -37,13 +37,13 @@ function shiftBy() {
 /** Each takes what the last sheet settled, for the options that were left open. */
 export const CONTROLS = {
   layer: () => labelledChoice("Layer", LAYERS, state.layer, (layer) => set({ layer, field: null })),
-  filterLayer: () => labelledChoice("Layer", LAYERS, state.filterLayer, (filterLayer) => set({ filterLayer, field: null })),
-  field: (chosen) => {
-    const fields = same(Array.from({ length: Math.floor(fieldCount()) }, (_, field) => field));
-    return labelledChoice("Field", fields, state.field ?? chosen.field ?? 0, (field) => set({ field: Number(field) }));
-  },
+  filterLayer: () => labelledChoice("Layer", LAYERS, state.filterLayer, (filterLayer) => set({ filterLayer, filterField: 0 })),
+  field: (chosen) => fieldChoice("field", state.field ?? chosen.field ?? 0, state.layer, [state.models.findLast((model) => model.orientations) ?? state.models[1]]),
+  // The spatial filters inside a C2f block make half of the block's channels, and so does SPPF's first 1×1.
+  filterField: () => fieldChoice("filterField", state.filterField, state.filterLayer, state.models, /stage|merge|out|sppf/.test(state.filterLayer) ? 0.5 : 1),
   target: () => labelledChoice("Output", same(app.targets), state.target, (target) => set({ target })),
   className: () => {
+    if (VIEWS[state.view].controls.includes("target") && state.target !== "class") return ""; // no other output depends on it
     const names = [...new Set(state.models.flatMap((model) => model.classes))];
     return labelledChoice("Class", [["", "its best"], ...same(names)], state.className ?? "", (name) => set({ className: name || null }));
   },

@@ -43,7 +43,8 @@ function gridsOf(index) {
     const { models, cells, question, answer } = state.shown;
     title.textContent = `${models[index].name} looks ${cells[index].count.toLocaleString("en")} times`;
     const firing = counted(cells[index].firing(question.conf).length, "cell fires", "cells fire");
-    fact.textContent = `${firing}; suppression leaves ${counted(answer.sides[index].count, "box", "boxes")}.`;
+    const boxes = counted(answer.sides[index].count, "box", "boxes");
+    fact.textContent = question.turns[index] === 1 ? `${firing}; suppression leaves ${boxes}.` : `${firing} in this pass; merging all turns leaves ${boxes}.`;
   });
   const tiles = html("div", { class: "items", style: { gridTemplateColumns: "repeat(3, minmax(0, 1fr))" } }, STRIDES.map((stride) => gridTile(index, stride)));
   return html("section", { class: `block side-${index}` }, title, tiles, fact);

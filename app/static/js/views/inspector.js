@@ -10,25 +10,27 @@ import { CONTROLS } from "./controls.js";
 import { gridsView } from "./grids.js";
 import { drawSheet, fitInto } from "./sheet.js";
 
-const OPTION_KEYS = ["view", "layer", "filterLayer", "sheetLayers", "field", "target", "signed", "closeUp", "stabilised", "axis"];
+const OPTION_KEYS = ["view", "layer", "filterLayer", "filterField", "sheetLayers", "field", "target", "signed", "closeUp", "stabilised", "axis"];
 const QUICK_MILLISECONDS = 220; // a view that comes faster than this follows a drag; a slower one waits for a pause
 const PAUSE_MILLISECONDS = 250;
 
-const [body, controls, progressBox] = ["view", "view-controls", "view-progress"].map(byId);
+const [body, controls, progressBox, saveBox] = ["view", "view-controls", "view-progress", "save-progress"].map(byId);
 const grids = gridsView();
 let wanted = null; // what the view on show, or on its way, depends on
 let running = null;
+let saving = null;
 let waiting;
 let isQuick = false;
 let chosen = {};
 
 function viewQuestion() {
-  const { view, target, field, signed, closeUp, stabilised, axis, picture, datasets } = state;
+  const { view, target, signed, closeUp, stabilised, axis, picture, datasets } = state;
   const { controls: own, follows } = VIEWS[view];
   const layers = own.includes("sheetLayers") ? state.sheetLayers : [view === "filters" ? state.filterLayer : state.layer];
   const suits = (dataset) => dataset.labelled && state.models.every((model) => model.classes.some((name) => dataset.classes.includes(name)));
   const dataset = datasets.find(({ id }) => picture.id.startsWith(`${id}:`)) ?? datasets.find(suits);
   const frame = { ...frameQuestion(), shift: follows.includes("shift") ? state.shift : [0, 0] };
+  const field = view === "filters" ? state.filterField : state.field;
   return { frame, view, layers, target, field, signed, close_up: closeUp, stabilised, axis, dataset: dataset?.id };
 }
 
@@ -38,19 +40,18 @@ function dependencies() {
   return JSON.stringify([state.view, state.picture.id, crop(), state.scale, state.models.map((model) => model.id), values]);
 }
 
-async function withProgress(question) {
-  running?.abort();
-  const mine = (running = new AbortController());
+/** Run a job under one of the two progress rows, whose button cancels it. */
+async function withProgress(question, row, controller) {
   const onStatus = ({ progress }) => {
-    const bar = progressBox.querySelector("progress");
+    const bar = row.querySelector("progress");
     if (progress) bar.value = progress;
     else bar.removeAttribute("value");
-    progressBox.hidden = isQuick && !question.save && !progress;
+    row.hidden = isQuick && !question.save && !progress;
   };
   try {
-    return await job("view", question, { signal: mine.signal, onStatus });
+    return await job("view", question, { signal: controller.signal, onStatus });
   } finally {
-    if (running === mine) [running, progressBox.hidden] = [null, true];
+    row.hidden = true;
   }
 }
 
@@ -65,8 +66,10 @@ const showMessage = (...parts) => show(html("div", { class: "sheet" }, html("p",
 
 async function fetchView() {
   const [question, asked, started] = [viewQuestion(), wanted, performance.now()];
+  running?.abort();
+  const mine = (running = new AbortController());
   try {
-    const sheet = await withProgress(question);
+    const sheet = await withProgress(question, progressBox, mine).finally(() => running === mine && (running = null));
     isQuick = performance.now() - started < QUICK_MILLISECONDS;
     show(drawSheet(sheet, body), question.frame.angle);
     moveMarkers();
@@ -105,7 +108,7 @@ function showControls() {
 }
 
 function showTabs() {
-  const tab = (text, view, pressed) => html("button", { "aria-pressed": pressed, onclick: () => set({ view, shift: [0, 0], field: view === "filters" ? null : state.field }) }, text);
+  const tab = (text, view, pressed) => html("button", { "aria-pressed": pressed, onclick: () => set({ view, shift: [0, 0] }) }, text);
   const siblings = Object.entries(Object.values(GROUPS).find((views) => state.view in views));
   const hadFocus = document.activeElement?.closest("#groups, #views");
   byId("groups").replaceChildren(...Object.entries(GROUPS).map(([name, views]) => tab(name, Object.keys(views)[0], state.view in views)));
@@ -123,16 +126,16 @@ function showTabs() {
 
 async function save(kind) {
   const name = `eqyolo-${kind === "gif" ? "turn" : state.view}.${kind}`;
-  const interrupted = Boolean(running);
+  saving?.abort();
+  saving = new AbortController();
   try {
-    const { file } = await withProgress({ ...viewQuestion(), save: kind });
+    const { file } = await withProgress({ ...viewQuestion(), save: kind }, saveBox, saving);
     const href = URL.createObjectURL(new Blob([Uint8Array.from(atob(file), (letter) => letter.charCodeAt(0))]));
     html("a", { href, download: name }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   } catch (error) {
     complain(error);
   }
-  if (state.view !== "grids" && !running && (interrupted || body.classList.contains("stale"))) start();
 }
 
 export function runInspector() {
@@ -148,7 +151,8 @@ export function runInspector() {
   });
   progressBox.querySelector("button").addEventListener("click", () => {
     running?.abort();
-    if (state.view !== "grids") showMessage("Cancelled. ", html("button", { class: "link", onclick: start }, "Run it again"));
+    showMessage("Cancelled. ", html("button", { class: "link", onclick: start }, "Run it again"));
   });
+  saveBox.querySelector("button").addEventListener("click", () => saving.abort());
   for (const button of byId("save").querySelectorAll("button")) button.addEventListener("click", () => save(button.dataset.save));
 }
