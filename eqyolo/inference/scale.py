@@ -7,6 +7,7 @@ import numpy as np
 
 from eqyolo.data.dataset import Picture
 from eqyolo.inference.canvas import Canvas, Resized
+from eqyolo.inference.detections import areas, intersections
 from eqyolo.inference.model import Model, PictureSource, as_picture
 from eqyolo.progress import Progress, silent
 
@@ -16,17 +17,18 @@ MIN_SIDE = 24
 MAX_SEARCHED_PIXELS = 25_000_000
 CONF = 0.3
 SIZE_TOLERANCE = 0.45  # in log size: a box this far from the training objects' size counts 0.6
+CLUTTER = 3  # objects lie side by side, while the false alarms on one giant stroke cover each other
 HABIT = 1.3  # how much better another scale must look before the models' own is given up
 NEAR_ENOUGH = 0.2  # in log size
 LEAST_EVIDENCE = 0.06  # one object that scores 0.55
 ENOUGH_EVIDENCE = 0.6  # half a dozen of them; with less, the probes may have missed where the objects are
-MAX_PLACED = 2000
+MAX_WEIGHED = 2000
 
 
 @dataclass(frozen=True)
 class _Trial:
     scale: float
-    evidence: float  # grows with the number of confident boxes of the trained size
+    evidence: float  # grows with the number of confident, separate boxes of the trained size
     misfit: float  # the log of their size over the trained size
     seen: float  # the share of the picture that was looked at
 
@@ -62,12 +64,12 @@ def _try(models: Sequence[Model], picture: Picture, parts: list[Picture], scale:
     for model in models:
         for part in parts:
             found = model.detect_canvas(Canvas(Resized.of(part, scale, model.conventions.fill)), CONF)
-            lengths, trained = (
-                (found.boxes[:, 2:] - found.boxes[:, :2]).max(axis=1) * scale,
-                model.checkpoint.object_size,
-            )
-            log_ratios.append(np.log(lengths / trained) if trained else np.zeros(len(found)))
-            weights.append((found.scores - CONF) ** 2 * np.exp(-0.5 * (log_ratios[-1] / SIZE_TOLERANCE) ** 2))
+            boxes, scores = found.boxes[:MAX_WEIGHED], found.scores[:MAX_WEIGHED]
+            lengths, trained = (boxes[:, 2:] - boxes[:, :2]).max(axis=1) * scale, model.checkpoint.object_size
+            log_ratios.append(np.log(lengths / trained) if trained else np.zeros(len(boxes)))
+            covered = intersections(boxes, boxes).sum(axis=1) / areas(boxes) - 1
+            doubt = 0.5 * (log_ratios[-1] / SIZE_TOLERANCE) ** 2 + CLUTTER * covered
+            weights.append((scores - CONF) ** 2 * np.exp(-doubt))
     weight, log_ratio = np.concatenate(weights), np.concatenate(log_ratios)
     misfit = float(np.average(log_ratio, weights=weight)) if weight.sum() else 0.0
     return _Trial(scale, float(weight.sum()) / len(models), misfit, sum(part.size for part in parts) / picture.size)
@@ -94,7 +96,7 @@ def busiest_place(model: Model, picture: Picture, scale: float, side: int) -> tu
     share = min((MAX_SEARCHED_PIXELS / size.prod()) ** 0.5 / scale, 1)
     left, top = (size * (1 - share) / 2).astype(int)
     found = model.detect(picture[top : size[1] - top, left : size[0] - left], scale=scale, conf=CONF).take(
-        slice(MAX_PLACED)
+        slice(MAX_WEIGHED)
     )
     if not len(found):
         return float(size[0] / 2), float(size[1] / 2)

@@ -11,14 +11,17 @@ function unreachable(error) {
 async function request(path, options) {
   const response = await fetch(`api/${path}`, { ...options, headers: { "X-Visitor": visitor } }).catch(unreachable);
   if (response.ok) return response;
-  throw failure(await response.json().catch(() => ({ error: "Something went wrong. The app's terminal has the details." })));
+  throw failure(
+    await response.json().catch(() => ({ error: "Something went wrong. The app's terminal has the details." })),
+  );
 }
 
 export const get = async (path) => (await request(path)).json();
 
 export const getImage = async (path) => createImageBitmap(await (await request(path)).blob());
 
-export const post = async (path, question = {}) => (await request(path, { method: "POST", body: JSON.stringify(question) })).json();
+export const post = async (path, question = {}) =>
+  (await request(path, { method: "POST", body: JSON.stringify(question) })).json();
 
 export const send = async (path, file, signal) => (await request(path, { method: "POST", body: file, signal })).json();
 

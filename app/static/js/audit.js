@@ -10,11 +10,16 @@ import { state, watch } from "./state.js";
 
 const FILES = ["report.html", "audit.json", "audit.csv"];
 
-const [first, second, data, progressBox, messages] = ["first", "second", "data", "progress", "messages"].map((name) => byId(`audit-${name}`));
+const [first, second, data, progressBox, messages] = ["first", "second", "data", "progress", "messages"].map((name) =>
+  byId(`audit-${name}`),
+);
 let running = null;
 
 function renames() {
-  const lines = byId("audit-map").value.split("\n").map((line) => line.trim()).filter(Boolean);
+  const lines = byId("audit-map")
+    .value.split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
   return Object.fromEntries(
     lines.map((line) => {
       const divide = line.indexOf("=", 1);
@@ -36,7 +41,10 @@ function showReport(id, datasetId) {
     }),
   );
   byId("audit-report").replaceChildren(report);
-  byId("audit-files").replaceChildren("Save", ...FILES.map((name) => html("a", { href: `audits/${id}/${name}`, download: name }, name)));
+  byId("audit-files").replaceChildren(
+    "Save",
+    ...FILES.map((name) => html("a", { href: `audits/${id}/${name}`, download: name }, name)),
+  );
 }
 
 async function run() {
@@ -45,14 +53,22 @@ async function run() {
   const bar = progressBox.querySelector("progress");
   const onStatus = (status) => {
     bar.value = status.progress;
-    if (messages.children.length !== status.messages.length) messages.replaceChildren(...status.messages.map((line) => html("p", {}, line)));
+    if (messages.children.length !== status.messages.length)
+      messages.replaceChildren(...status.messages.map((line) => html("p", {}, line)));
   };
   clearNotice();
   onStatus({ progress: 0, messages: [] });
   progressBox.hidden = false;
   try {
     const [step, limit, scale] = ["step", "limit", "scale"].map((name) => Number(byId(`audit-${name}`).value) || null);
-    const question = { models: [first.value, second.value].filter(Boolean), dataset: data.value, step, limit, scale, renames: renames() };
+    const question = {
+      models: [first.value, second.value].filter(Boolean),
+      dataset: data.value,
+      step,
+      limit,
+      scale,
+      renames: renames(),
+    };
     showReport((await job("audit", question, { signal: mine.signal, onStatus })).id, question.dataset);
   } catch (error) {
     const advice = "Add a data set's folder, or pair them under “Classes named differently”.";

@@ -4,7 +4,10 @@ import { html } from "./dom.js";
 import { app, state } from "./state.js";
 
 export const colourMaps = Object.fromEntries(
-  Object.entries(app.colourMaps).map(([name, hex]) => [name, Uint8Array.from(hex.match(/../g), (pair) => parseInt(pair, 16))]),
+  Object.entries(app.colourMaps).map(([name, hex]) => [
+    name,
+    Uint8Array.from(hex.match(/../g), (pair) => parseInt(pair, 16)),
+  ]),
 );
 
 /** Return a canvas with one pixel for each value in 0–1. */

@@ -36,7 +36,10 @@ export function penFor(canvas) {
 
 export function pointerIn(element, event) {
   const { left, top, width, height } = element.getBoundingClientRect();
-  return { x: ((event.clientX - left) * element.clientWidth) / width, y: ((event.clientY - top) * element.clientHeight) / height };
+  return {
+    x: ((event.clientX - left) * element.clientWidth) / width,
+    y: ((event.clientY - top) * element.clientHeight) / height,
+  };
 }
 
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);

@@ -11,7 +11,8 @@ import { VIEWS } from "./views/catalogue.js";
 const SAMPLE = /^(digits:\d+|od-mnist:\d+|aerial)$/;
 
 const oneOf = (values) => (text) => values.find((value) => String(value) === text);
-const within = (low, high) => (text) => (text && Number.isFinite(Number(text)) ? clamp(Number(text), low, high) : undefined);
+const within = (low, high) => (text) =>
+  text && Number.isFinite(Number(text)) ? clamp(Number(text), low, high) : undefined;
 const numbers = (text, ...counts) => {
   const values = (text ?? "").split(",").map((part) => (part ? Number(part) : NaN));
   return counts.includes(values.length) && values.every(Number.isFinite) ? values : undefined;
@@ -23,7 +24,11 @@ const READERS = {
   view: oneOf(Object.keys(VIEWS)),
   layer: oneOf(layers),
   filterLayer: oneOf(layers),
-  sheetLayers: (text) => text?.split(",").filter((layer) => layers.includes(layer)).slice(0, 4),
+  sheetLayers: (text) =>
+    text
+      ?.split(",")
+      .filter((layer) => layers.includes(layer))
+      .slice(0, 4),
   target: oneOf(app.targets),
   field: oneOf([...Array(80).keys()]),
   className: (text) => text || undefined,
@@ -43,20 +48,35 @@ const READERS = {
 
 function currentLink() {
   const { picture, models, selection, angle, scale, centre } = state;
-  const values = { scene: picture.id, left: models[0].id, right: models[1].id, angle, scale, centre: centre.map((each) => each.toFixed(1)) };
+  const values = {
+    scene: picture.id,
+    left: models[0].id,
+    right: models[1].id,
+    angle,
+    scale,
+    centre: centre.map((each) => each.toFixed(1)),
+  };
   if (selection) {
     const { x, y, stride, size } = selection;
-    values[stride ? "cell" : "object"] = [x, y, ...(stride ? [stride] : [...size, selection.angle])].map((each) => Number(each.toFixed(2)));
+    values[stride ? "cell" : "object"] = [x, y, ...(stride ? [stride] : [...size, selection.angle])].map((each) =>
+      Number(each.toFixed(2)),
+    );
   }
   for (const key of Object.keys(READERS)) if (state[key] !== null && String(state[key])) values[key] = state[key];
   return `${location.origin}${location.pathname}#${String(new URLSearchParams(values)).replaceAll("%2C", ",").replaceAll("%3A", ":")}`;
 }
 
 function selectionIn(values) {
-  const [cell, object, box] = [numbers(values.get("cell"), 3), numbers(values.get("object"), 5), numbers(values.get("box"), 4)];
+  const [cell, object, box] = [
+    numbers(values.get("cell"), 3),
+    numbers(values.get("object"), 5),
+    numbers(values.get("box"), 4),
+  ];
   if (cell && [8, 16, 32].includes(cell[2])) return { x: cell[0], y: cell[1], stride: cell[2] };
   if (object) return { x: object[0], y: object[1], size: object.slice(2, 4), angle: clamp(object[4], 0, 360) };
-  return box ? { x: (box[0] + box[2]) / 2, y: (box[1] + box[3]) / 2, size: [box[2] - box[0], box[3] - box[1]], angle: 0 } : null;
+  return box
+    ? { x: (box[0] + box[2]) / 2, y: (box[1] + box[3]) / 2, size: [box[2] - box[0], box[3] - box[1]], angle: 0 }
+    : null;
 }
 
 /** Find the picture, and put the model that an audit's link names on the page. */
@@ -82,8 +102,12 @@ export async function openLink(fragment, datasetId) {
   const values = new URLSearchParams(fragment.replace(/^#/, ""));
   const selection = selectionIn(values);
   const changes = { selection };
-  for (const [key, read] of Object.entries(READERS)) if (read(values.get(key)) !== undefined) changes[key] = read(values.get(key));
-  let scene = { id: values.get("scene") ?? app.picture, ids: ["left", "right"].map((side, index) => values.get(side) ?? state.models[index].id) };
+  for (const [key, read] of Object.entries(READERS))
+    if (read(values.get(key)) !== undefined) changes[key] = read(values.get(key));
+  let scene = {
+    id: values.get("scene") ?? app.picture,
+    ids: ["left", "right"].map((side, index) => values.get(side) ?? state.models[index].id),
+  };
   if (values.has("scene") && !values.has("left") && !values.has("right")) scene.ids = undefined;
   let failure = null;
   if (values.has("item")) {
@@ -108,7 +132,10 @@ export function runLinks() {
       return inform("A link holds shipped samples and models only. Your own stay on this machine.", 6);
     }
     history.replaceState(null, "", currentLink());
-    const copied = await navigator.clipboard?.writeText(location.href).then(() => true, () => false);
+    const copied = await navigator.clipboard?.writeText(location.href).then(
+      () => true,
+      () => false,
+    );
     inform(copied ? "Link copied." : "The link is in the address bar.", 3);
   });
   return openLink(location.hash);

@@ -17,7 +17,13 @@ export async function describe(ids) {
 export function switchingTo(models) {
   if (models.every((model, index) => model === state.models[index])) return {};
   const usualIou = (pair) => Math.max(...pair.map((model) => model.iou));
-  return { models, className: null, field: null, filterField: 0, iou: state.iou === usualIou(state.models) ? usualIou(models) : state.iou };
+  return {
+    models,
+    className: null,
+    field: null,
+    filterField: 0,
+    iou: state.iou === usualIou(state.models) ? usualIou(models) : state.iou,
+  };
 }
 
 const sampleFamilyOf = (model) => (model.classes.join("") === "0123456789" ? "digits" : "aerial");
@@ -26,7 +32,9 @@ const sampleFamilyOf = (model) => (model.classes.join("") === "0123456789" ? "di
 export function modelsFor(family, { isSample }) {
   const own = state.models.find(({ id }) => !familyOf(id));
   const wanted = own && !isSample ? sampleFamilyOf(own) : family;
-  return state.models.map(({ id }, index) => (!familyOf(id) || familyOf(id) === wanted ? id : `${wanted}-${["yolo", "eq"][index]}`));
+  return state.models.map(({ id }, index) =>
+    !familyOf(id) || familyOf(id) === wanted ? id : `${wanted}-${["yolo", "eq"][index]}`,
+  );
 }
 
 export async function chooseModel(index, id) {
@@ -70,7 +78,8 @@ async function add(name, load) {
 }
 
 export function uploadFile(path, file, signal) {
-  if (file.size > app.limits.upload) throw new Error(`${file.name} is too large: an upload may have ${app.limits.upload / 1e9} GB.`);
+  if (file.size > app.limits.upload)
+    throw new Error(`${file.name} is too large: an upload may have ${app.limits.upload / 1e9} GB.`);
   return send(`${path}?name=${encodeURIComponent(file.name)}`, file, signal);
 }
 

@@ -61,18 +61,46 @@ export function crop() {
   const { picture, centre, scale, windowSide } = state;
   const sides = [picture.width, picture.height];
   const size = sides.map((side) => clamp(Math.floor(windowSide / scale + 1e-6), 1, side));
-  return [...sides.map((side, axis) => clamp(Math.round(centre[axis] - size[axis] / 2), 0, side - size[axis])), ...size];
+  return [
+    ...sides.map((side, axis) => clamp(Math.round(centre[axis] - size[axis] / 2), 0, side - size[axis])),
+    ...size,
+  ];
 }
 
 export const familyOf = (id) => /^(digits|aerial)-(yolo|eq)(-aug)?$/.exec(id)?.[1];
 
 /** The shipped digit models know only white on black, so they are shown writing on paper inverted. */
-export const seenId = (picture, models) => (picture.paper && models.every(({ id }) => familyOf(id) === "digits") ? `inverted:${picture.id}` : picture.id);
+export const seenId = (picture, models) =>
+  picture.paper && models.every(({ id }) => familyOf(id) === "digits") ? `inverted:${picture.id}` : picture.id;
 
 export const WINDOW_KEYS = ["picture", "centre", "scale", "windowSide"];
-export const FRAME_KEYS = [...WINDOW_KEYS, "models", "turns", "angle", "shift", "conf", "iou", "labels", "selection", "className"];
+export const FRAME_KEYS = [
+  ...WINDOW_KEYS,
+  "models",
+  "turns",
+  "angle",
+  "shift",
+  "conf",
+  "iou",
+  "labels",
+  "selection",
+  "className",
+];
 
 export function frameQuestion() {
   const { picture, scale, models, angle, shift, turns, conf, iou, labels, selection, className } = state;
-  return { picture: seenId(picture, models), crop: crop(), scale, models: models.map((model) => model.id), angle, shift, turns, conf, iou, labels, selection, class_name: className };
+  return {
+    picture: seenId(picture, models),
+    crop: crop(),
+    scale,
+    models: models.map((model) => model.id),
+    angle,
+    shift,
+    turns,
+    conf,
+    iou,
+    labels,
+    selection,
+    class_name: className,
+  };
 }

@@ -65,7 +65,10 @@ export function runAngle() {
     turnTo(clamp(state.angle + (event.shiftKey ? Math.sign(step) * SHIFTED_STEP : step), 0, 360));
   });
   slider.addEventListener("input", () => (slider.value = state.angle));
-  numberBox.addEventListener("input", () => Number.isFinite(numberBox.valueAsNumber) && turnTo(numberBox.valueAsNumber));
+  numberBox.addEventListener(
+    "input",
+    () => Number.isFinite(numberBox.valueAsNumber) && turnTo(numberBox.valueAsNumber),
+  );
   numberBox.addEventListener("change", () => (numberBox.value = state.angle));
   play.addEventListener("click", () => {
     const start = state.angle;

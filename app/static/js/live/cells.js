@@ -37,13 +37,18 @@ export class Cells {
   }
 
   #answer(index) {
-    const [x1, y1, x2, y2, score, classIndex] = Array.from({ length: COLUMNS }, (_, column) => this.#column(column)[index]);
+    const [x1, y1, x2, y2, score, classIndex] = Array.from(
+      { length: COLUMNS },
+      (_, column) => this.#column(column)[index],
+    );
     return { box: [x1, y1, x2, y2], score, label: this.classes[classIndex] };
   }
 
   /** The cell's own square, in the turned picture. */
   square({ stride, row, col }) {
-    const [low, high] = [0, 1].map((end) => this.toTurned.transformPoint({ x: (col + end) * stride, y: (row + end) * stride }));
+    const [low, high] = [0, 1].map((end) =>
+      this.toTurned.transformPoint({ x: (col + end) * stride, y: (row + end) * stride }),
+    );
     return [low.x, low.y, high.x, high.y];
   }
 
@@ -69,7 +74,11 @@ export class Cells {
   /** One grid's scores as a picture, a pixel to a cell. */
   heat(stride) {
     const first = this.#first(stride);
-    this.#heat[stride] ??= heatImage(this.#column(4).subarray(first, first + this.#cellsAt(stride)), this.size[0] / stride, "inferno");
+    this.#heat[stride] ??= heatImage(
+      this.#column(4).subarray(first, first + this.#cellsAt(stride)),
+      this.size[0] / stride,
+      "inferno",
+    );
     return this.#heat[stride];
   }
 }

@@ -34,7 +34,7 @@ async function catchUp() {
   if (inFlight || !state.picture) return;
   inFlight = true;
   await null; // let all the changes of one event land first
-  for (let asked = null; asked !== JSON.stringify(frameQuestion()); ) {
+  for (let asked = null; asked !== JSON.stringify(frameQuestion());) {
     const question = frameQuestion();
     asked = JSON.stringify(question);
     try {

@@ -29,7 +29,9 @@ export class Painter {
     const [left, top, width, height] = this.question.crop;
     const turn = turning(this.question, this.turnedSize);
     this.#under(turn, (pen) => pen.drawImage(image, ...part, left, top, width, height));
-    const frame = corners([left, top, left + width, top + height]).map(([x, y]) => turn.transformPoint({ x, y })).map(({ x, y }) => [x, y]);
+    const frame = corners([left, top, left + width, top + height])
+      .map(([x, y]) => turn.transformPoint({ x, y }))
+      .map(({ x, y }) => [x, y]);
     this.outline(frame, "#ffffff38", { width: 1, halo: false });
   }
 
@@ -55,7 +57,12 @@ export class Painter {
     pen.closePath();
     pen.setLineDash(dash);
     pen.lineJoin = "round";
-    for (const [strokeStyle, lineWidth] of halo ? [["#0007", width + 1.4], [colour, width]] : [[colour, width]]) {
+    for (const [strokeStyle, lineWidth] of halo
+      ? [
+          ["#0007", width + 1.4],
+          [colour, width],
+        ]
+      : [[colour, width]]) {
       Object.assign(pen, { strokeStyle, lineWidth, globalAlpha: alpha });
       pen.stroke();
     }
@@ -74,7 +81,9 @@ export class Painter {
     const [width, height] = [Math.min(pen.measureText(text).width + 6, this.width), small ? 11 : TAG_HEIGHT];
     const [top, bottom] = [y1, y2].map((y) => this.toScreen.transformPoint({ x: x1, y }));
     const x = Math.max(Math.min(top.x - 1, this.width - width), 0);
-    const isFree = (y) => y >= 0 && this.#tags.every((tag) => x >= tag.x + tag.width || tag.x >= x + width || Math.abs(y - tag.y) >= height);
+    const isFree = (y) =>
+      y >= 0 &&
+      this.#tags.every((tag) => x >= tag.x + tag.width || tag.x >= x + width || Math.abs(y - tag.y) >= height);
     const y = [top.y - height, bottom.y].find(isFree) ?? (always ? Math.max(top.y - height, 0) : null);
     if (y === null) return;
     this.#tags.push({ x, y, width });

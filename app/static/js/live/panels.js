@@ -11,13 +11,18 @@ import { runStage } from "./stage.js";
 const FATES = ["kept", "lost", "relabelled", "gained"];
 const MAX_LISTED = 60;
 const OWN_MODEL = "own";
-const TURNS = [[1, "one pass"], [4, "4 turns, merged"], [8, "8 turns, merged"]];
+const TURNS = [
+  [1, "one pass"],
+  [4, "4 turns, merged"],
+  [8, "8 turns, merged"],
+];
 const REMEDIES = {
   "digits-yolo": ["digits-yolo-aug", "Try it trained with rotation →"],
   "digits-yolo-aug": ["digits-yolo", "← Back to upright training"],
 };
 
-const countOf = (side, fate) => (fate === "lost" ? side.lost : side.detections.filter((each) => each.fate === fate)).length;
+const countOf = (side, fate) =>
+  (fate === "lost" ? side.lost : side.detections.filter((each) => each.fate === fate)).length;
 const objectCount = (side) => side.count - countOf(side, "second guess");
 
 function listed(shown, side) {
@@ -26,13 +31,18 @@ function listed(shown, side) {
     const text = `${{ relabelled: `${was} → `, "second guess": "or " }[fate] ?? ""}${label}${fate === "lost" ? "" : ` · ${scoreText(score)}`}`;
     const chosen = Boolean(shown.question.selection) && fate !== "lost" && sameCell(cell, side.selected.cell);
     const onclick = () => select(objectSelection(shown, box));
-    return html("button", { class: fate, title: fate, "aria-label": `${text}, ${fate}`, "aria-pressed": chosen, onclick }, text);
+    return html(
+      "button",
+      { class: fate, title: fate, "aria-label": `${text}, ${fate}`, "aria-pressed": chosen, onclick },
+      text,
+    );
   });
 }
 
 function messageFor(side, model) {
   if (!side.count && !side.lost.length) return `Nothing found. ${model.purpose}`;
-  if (side.count > side.detections.length) return `Only the strongest ${side.detections.length} are drawn and compared with 0°.`;
+  if (side.count > side.detections.length)
+    return `Only the strongest ${side.detections.length} are drawn and compared with 0°.`;
   if (state.boxes !== "oriented" || side.detections.every(({ corners }) => corners)) return "";
   return model.notOriented ?? "Oriented boxes need one pass.";
 }
@@ -41,9 +51,18 @@ function makePanel(index) {
   const name = ["Left", "Right"][index];
   const choose = (id) => chooseModel(index, id);
   const model = html("select", { class: "model", "aria-label": `${name} model` });
-  const turns = setOptions(html("select", { class: "turns", "aria-label": `${name} test-time rotation`, title: "Test-time rotation" }), TURNS, 1);
+  const turns = setOptions(
+    html("select", { class: "turns", "aria-label": `${name} test-time rotation`, title: "Test-time rotation" }),
+    TURNS,
+    1,
+  );
   const remedy = html("button", { class: "remedy small", onclick: () => choose(REMEDIES[state.models[index].id][0]) });
-  const [title, figures, canvas, message] = [html("h2"), html("span", { class: "figures" }), html("canvas", { role: "img" }), html("p", { hidden: "" })];
+  const [title, figures, canvas, message] = [
+    html("h2"),
+    html("span", { class: "figures" }),
+    html("canvas", { role: "img" }),
+    html("p", { hidden: "" }),
+  ];
   const [tally, found] = [html("div", { class: "tally" }), html("div", { class: "found" })];
   const panel = html(
     "section",
@@ -84,12 +103,26 @@ function makePanel(index) {
     Object.assign(panel.dataset, { angle: shown.question.angle, detections: side.count, model: about.name });
     title.textContent = about.title;
     figures.textContent = `${(about.parameters / 1e6).toFixed(2)} M parameters · ${usualTime(shown).toFixed(0)} ms`;
-    canvas.setAttribute("aria-label", `${about.name} finds ${side.count} in the picture turned by ${shown.question.angle}°`);
+    canvas.setAttribute(
+      "aria-label",
+      `${about.name} finds ${side.count} in the picture turned by ${shown.question.angle}°`,
+    );
     message.textContent = messageFor(side, about);
     message.hidden = !message.textContent;
     tally.replaceChildren(
-      html("span", { title: "A second guess is another class for a box that is already counted" }, `${objectCount(side)} found`, html("small", { class: "none" }, side.count > objectCount(side) && ` +${side.count - objectCount(side)}`)),
-      ...FATES.map((fate) => html("span", { class: countOf(side, fate) ? fate : "none", title: "since 0°" }, `${countOf(side, fate)} ${fate}`)),
+      html(
+        "span",
+        { title: "A second guess is another class for a box that is already counted" },
+        `${objectCount(side)} found`,
+        html("small", { class: "none" }, side.count > objectCount(side) && ` +${side.count - objectCount(side)}`),
+      ),
+      ...FATES.map((fate) =>
+        html(
+          "span",
+          { class: countOf(side, fate) ? fate : "none", title: "since 0°" },
+          `${countOf(side, fate)} ${fate}`,
+        ),
+      ),
     );
     found.replaceChildren(...listed(shown, side));
   });
@@ -104,12 +137,29 @@ function runHeadline() {
   watch(["shown"], () => {
     if (!state.shown) return;
     const { question, answer, models } = state.shown;
-    const names = models.map((model, index) => html("b", { class: `side-${index}` }, models[0].title === models[1].title ? model.name : model.title));
+    const names = models.map((model, index) =>
+      html("b", { class: `side-${index}` }, models[0].title === models[1].title ? model.name : model.title),
+    );
     const [left, right] = answer.sides;
-    const kept = (side) => `${countOf(side, "kept")} of ${countOf(side, "kept") + countOf(side, "relabelled") + side.lost.length}`;
+    const kept = (side) =>
+      `${countOf(side, "kept")} of ${countOf(side, "kept") + countOf(side, "relabelled") + side.lost.length}`;
     invitation.hidden = question.angle !== 0;
-    if (question.angle === 0) sentence.replaceChildren("Upright, ", names[0], ` finds ${objectCount(left)} and `, names[1], ` finds ${objectCount(right)}.`);
-    else sentence.replaceChildren(`Turned by ${question.angle}°, `, names[0], ` keeps ${kept(left)} and `, names[1], ` keeps ${kept(right)}.`);
+    if (question.angle === 0)
+      sentence.replaceChildren(
+        "Upright, ",
+        names[0],
+        ` finds ${objectCount(left)} and `,
+        names[1],
+        ` finds ${objectCount(right)}.`,
+      );
+    else
+      sentence.replaceChildren(
+        `Turned by ${question.angle}°, `,
+        names[0],
+        ` keeps ${kept(left)} and `,
+        names[1],
+        ` keeps ${kept(right)}.`,
+      );
   });
 }
 

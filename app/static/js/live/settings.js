@@ -11,13 +11,29 @@ function bind(key, read, write) {
 
 export function runSettings() {
   for (const key of ["conf", "iou"]) {
-    bind(key, (input) => input.valueAsNumber, (input, value) => {
-      input.value = value;
-      input.nextElementSibling.value = value.toFixed(2);
-    });
+    bind(
+      key,
+      (input) => input.valueAsNumber,
+      (input, value) => {
+        input.value = value;
+        input.nextElementSibling.value = value.toFixed(2);
+      },
+    );
   }
-  bind("boxes", (input) => input.value, (input, value) => (input.value = value));
-  bind("overlay", (input) => Number(input.value), (input, value) => (input.value = value));
-  bind("labels", (input) => input.checked, (input, value) => (input.checked = value));
+  bind(
+    "boxes",
+    (input) => input.value,
+    (input, value) => (input.value = value),
+  );
+  bind(
+    "overlay",
+    (input) => Number(input.value),
+    (input, value) => (input.value = value),
+  );
+  bind(
+    "labels",
+    (input) => input.checked,
+    (input, value) => (input.checked = value),
+  );
   watch(["picture"], () => (byId("labels-choice").hidden = !state.picture?.labelled));
 }

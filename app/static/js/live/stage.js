@@ -18,7 +18,9 @@ const tagOf = ({ label, score, fate, was }, brief = false) =>
 
 /** The smallest box under a point, found or lost. */
 function objectAt(side, point) {
-  const under = [...side.detections, ...side.lost].filter(({ box, fate }) => fate !== "second guess" && holds(box, point));
+  const under = [...side.detections, ...side.lost].filter(
+    ({ box, fate }) => fate !== "second guess" && holds(box, point),
+  );
   return under.sort((first, second) => area(first.box) - area(second.box))[0];
 }
 
@@ -42,7 +44,8 @@ function drawDetections(painter, side, cells) {
   let room = MAX_TAGGED;
   for (const members of rarestFirst) {
     const crowded = objects.length > MAX_TAGGED && members.length > objects.length / 2;
-    if (!crowded && (room -= members.length) >= 0) for (const object of members) painter.tag(object.box, tagOf(object, painter.isSmall), colourOf(object));
+    if (!crowded && (room -= members.length) >= 0)
+      for (const object of members) painter.tag(object.box, tagOf(object, painter.isSmall), colourOf(object));
   }
 }
 
@@ -53,7 +56,10 @@ function draw(canvas, index) {
   if (question.picture.endsWith(picture.id) && String(question.crop) !== String(crop())) {
     // The window has moved and its answer is on the way: show it at once from the overview, with no boxes.
     const zoom = picture.overview.width / picture.width;
-    new Painter(canvas, { ...question, crop: crop() }, [0, 0]).picture(picture.overview, crop().map((length) => length * zoom));
+    new Painter(canvas, { ...question, crop: crop() }, [0, 0]).picture(
+      picture.overview,
+      crop().map((length) => length * zoom),
+    );
     return;
   }
   const [painter, side, cells] = [new Painter(canvas, question, answer.size), answer.sides[index], shown.cells[index]];
@@ -85,7 +91,11 @@ export function pointerOnPicture(canvas, event) {
 
 function followPointer(canvas, index) {
   let drag = null;
-  const pointed = (event) => ({ ...pointerOnPicture(canvas, event), stride: state.overlay || 8, objects: !state.overlay });
+  const pointed = (event) => ({
+    ...pointerOnPicture(canvas, event),
+    stride: state.overlay || 8,
+    objects: !state.overlay,
+  });
 
   canvas.addEventListener("pointerdown", (event) => {
     drag = { ...pointerIn(canvas, event), moved: false };
@@ -113,14 +123,18 @@ function followPointer(canvas, index) {
   });
   canvas.addEventListener("pointercancel", () => (drag = null));
   canvas.addEventListener("pointerleave", () => set({ hover: null }));
-  canvas.addEventListener("wheel", (event) => {
-    // Where the page scrolls, the wheel is the page's; a pinch, which arrives with Ctrl, still zooms.
-    if (!event.ctrlKey && document.documentElement.scrollHeight > innerHeight) return;
-    event.preventDefault();
-    if (!state.shown) return;
-    const anchor = upright(state.shown, pointerOnPicture(canvas, event));
-    zoomBy(2 ** (-clamp(event.deltaY, -50, 50) / 300), anchor);
-  }, { passive: false });
+  canvas.addEventListener(
+    "wheel",
+    (event) => {
+      // Where the page scrolls, the wheel is the page's; a pinch, which arrives with Ctrl, still zooms.
+      if (!event.ctrlKey && document.documentElement.scrollHeight > innerHeight) return;
+      event.preventDefault();
+      if (!state.shown) return;
+      const anchor = upright(state.shown, pointerOnPicture(canvas, event));
+      zoomBy(2 ** (-clamp(event.deltaY, -50, 50) / 300), anchor);
+    },
+    { passive: false },
+  );
 }
 
 export function runStage(canvas, index) {

@@ -35,8 +35,18 @@ function useDrawing() {
   const span = (axis) => [Math.min, Math.max].map((end) => end(...strokes.flat().map((point) => point[axis])));
   const [[left, right], [top, bottom]] = [span("x"), span("y")];
   const zoom = Math.min((DIGIT_HEIGHT - PEN_WIDTH) / Math.max(bottom - top, 20), MAX_WIDTH / Math.max(right - left, 1));
-  const scene = html("canvas", { width: Math.max(SCENE_SIDE, 2 * Math.ceil(((right - left) * zoom) / 2) + 40), height: SCENE_SIDE });
-  ink(scene, PEN_WIDTH, new DOMMatrix().translate(scene.width / 2, scene.height / 2).scale(zoom).translate(-(left + right) / 2, -(top + bottom) / 2));
+  const scene = html("canvas", {
+    width: Math.max(SCENE_SIDE, 2 * Math.ceil(((right - left) * zoom) / 2) + 40),
+    height: SCENE_SIDE,
+  });
+  ink(
+    scene,
+    PEN_WIDTH,
+    new DOMMatrix()
+      .translate(scene.width / 2, scene.height / 2)
+      .scale(zoom)
+      .translate(-(left + right) / 2, -(top + bottom) / 2),
+  );
   scene.toBlob((blob) => showFile(new File([blob], "drawing.png"), { scale: 1, isSample: true }));
 }
 

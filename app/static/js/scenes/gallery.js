@@ -13,19 +13,29 @@ const UNWANTED = /(^|\/)\.|\.(pt|cache|zip|npy|mp4|onnx|safetensors)$/i;
 const [dialog, grid, choice, labels] = ["gallery-dialog", "gallery", "gallery-data", "gallery-labels"].map(byId);
 let page = 0;
 
-export const datasetOptions = () => state.datasets.map(({ id, name, count }) => [id, `${name}, ${counted(count, "picture")}`]);
+export const datasetOptions = () =>
+  state.datasets.map(({ id, name, count }) => [id, `${name}, ${counted(count, "picture")}`]);
 
 function thumbnail(dataset, { index, name, width, height, boxes, labels: names }) {
   const id = `${dataset.id}:${index}`;
   const outlines = boxes.map(([x, y, right, bottom], place) =>
-    svg("rect", { x, y, width: right - x, height: bottom - y, stroke: classColour(names[place], dataset.classes) }, svg("title", {}, names[place])),
+    svg(
+      "rect",
+      { x, y, width: right - x, height: bottom - y, stroke: classColour(names[place], dataset.classes) },
+      svg("title", {}, names[place]),
+    ),
   );
   const onclick = () => {
     dialog.close();
     showPicture(id, { changes: { labels: labels.checked } });
   };
   const image = svg("image", { href: `api/pictures/${encodeURIComponent(id)}/pixels?thumbnail`, width, height });
-  return html("button", { title: name, onclick }, svg("svg", { viewBox: `0 0 ${width} ${height}` }, image, outlines), name);
+  return html(
+    "button",
+    { title: name, onclick },
+    svg("svg", { viewBox: `0 0 ${width} ${height}` }, image, outlines),
+    name,
+  );
 }
 
 async function showPage(wanted) {
@@ -60,7 +70,10 @@ async function addFolder(chosen) {
   };
   await Promise.all(Array.from({ length: UPLOADS_AT_ONCE }, worker));
   const dataset = await post(`folders/${id}/open`, { name: files[0].webkitRelativePath.split("/")[0] });
-  inform([`Opened ${dataset.name}: ${counted(dataset.count, "picture")}.`, ...dataset.notes].join(" "), dataset.notes.length ? 0 : 4);
+  inform(
+    [`Opened ${dataset.name}: ${counted(dataset.count, "picture")}.`, ...dataset.notes].join(" "),
+    dataset.notes.length ? 0 : 4,
+  );
   set({ datasets: [dataset, ...state.datasets] });
 }
 

@@ -12,7 +12,7 @@ let latestChange = null;
 
 /** Resolves once no change of scene is on its way. */
 export async function sceneSettled() {
-  for (let awaited = null; awaited !== latestChange; ) await (awaited = latestChange);
+  for (let awaited = null; awaited !== latestChange;) await (awaited = latestChange);
 }
 
 /** Run one change of scene, in place of any that is still on its way. Gives whether it worked. */
@@ -25,10 +25,12 @@ function change(work) {
     set(changes);
     return true;
   };
-  latestChange = work(signal).then(apply).catch((error) => {
-    if (!signal.aborted) complain(error);
-    return false;
-  });
+  latestChange = work(signal)
+    .then(apply)
+    .catch((error) => {
+      if (!signal.aborted) complain(error);
+      return false;
+    });
   return latestChange;
 }
 
@@ -36,8 +38,13 @@ async function fit(picture, models, signal, { search = false, scale, centre } = 
   const letterbox = Math.max(...models.map((model) => model.letterbox ?? 0));
   const windowSide = search ? state.windowSide : Math.min(letterbox || DEFAULT_WINDOW, app.limits.window);
   if (scale) return { scale, windowSide, centre: centre ?? [picture.width / 2, picture.height / 2] };
-  const onStatus = ({ progress }) => inform(`Looking for the scale at which the models see most… ${Math.round(100 * progress)}%`);
-  const best = await job("fit", { picture: seenId(picture, models), models: models.map((model) => model.id), side: windowSide, search }, { signal, onStatus });
+  const onStatus = ({ progress }) =>
+    inform(`Looking for the scale at which the models see most… ${Math.round(100 * progress)}%`);
+  const best = await job(
+    "fit",
+    { picture: seenId(picture, models), models: models.map((model) => model.id), side: windowSide, search },
+    { signal, onStatus },
+  );
   return { scale: best.scale, windowSide, centre: [best.x, best.y] };
 }
 
@@ -47,7 +54,14 @@ async function sceneOf(about, signal, { ids, isSample = false, ...place }) {
     describe(ids ?? modelsFor(about.ink || about.paper ? "digits" : "aerial", { isSample })),
   ]);
   const picture = { ...about, overview };
-  return { picture, ...switchingTo(models), ...(await fit(picture, models, signal, place)), selection: null, className: null, shift: [0, 0] };
+  return {
+    picture,
+    ...switchingTo(models),
+    ...(await fit(picture, models, signal, place)),
+    selection: null,
+    className: null,
+    shift: [0, 0],
+  };
 }
 
 /** Show a sample or a data set's picture. `options` may fix the models' `ids`, the `scale`, the `centre`, and more `changes`. */
@@ -56,7 +70,10 @@ export function showPicture(id, { changes = {}, ...options } = {}) {
   const isGenerated = /^(digits|od-mnist):/.test(id); // drawn at the size that the digit models know
   return change(async (signal) => {
     const about = await get(`pictures/${encodeURIComponent(id)}`);
-    return { ...(await sceneOf(about, signal, { isSample, ...options, scale: options.scale ?? (isGenerated ? 1 : null) })), ...changes };
+    return {
+      ...(await sceneOf(about, signal, { isSample, ...options, scale: options.scale ?? (isGenerated ? 1 : null) })),
+      ...changes,
+    };
   });
 }
 
@@ -68,7 +85,10 @@ export function showFile(file, options = {}) {
 }
 
 export function refit({ search = false } = {}) {
-  return change(async (signal) => ({ ...(await fit(state.picture, state.models, signal, { search })), selection: null }));
+  return change(async (signal) => ({
+    ...(await fit(state.picture, state.models, signal, { search })),
+    selection: null,
+  }));
 }
 
 /** The server keeps only the newest uploads. The browser still has the file, so the visitor need not notice. */
@@ -86,7 +106,9 @@ function take(files) {
 
 export function runScenes() {
   const [digits, aerial, fileInput] = ["scene-digits", "scene-aerial", "picture-file"].map(byId);
-  digits.addEventListener("click", () => showPicture(`digits:${Number(/^digits:(\d+)/.exec(state.picture?.id)?.[1] ?? -1) + 1}`));
+  digits.addEventListener("click", () =>
+    showPicture(`digits:${Number(/^digits:(\d+)/.exec(state.picture?.id)?.[1] ?? -1) + 1}`),
+  );
   aerial.addEventListener("click", () => showPicture("aerial"));
   byId("scene-upload").addEventListener("click", () => fileInput.click());
   fileInput.addEventListener("change", () => {
@@ -104,6 +126,8 @@ export function runScenes() {
     const { id = "", name, width, height } = state.picture ?? {};
     digits.setAttribute("aria-pressed", id.startsWith("digits:"));
     aerial.setAttribute("aria-pressed", id === "aerial");
-    byId("scene-name").textContent = id && `${id === "aerial" ? "Photo: Public Lab" : name} · ${width}×${height}${seenId(state.picture, state.models) === id ? "" : ", inverted for the digit models"}`;
+    byId("scene-name").textContent =
+      id &&
+      `${id === "aerial" ? "Photo: Public Lab" : name} · ${width}×${height}${seenId(state.picture, state.models) === id ? "" : ", inverted for the digit models"}`;
   });
 }

@@ -11,7 +11,8 @@ const KEY_DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1
 
 const [slider, overview, sideChoice] = ["zoom", "overview", "window-side"].map(byId);
 
-export const isPannable = () => Boolean(state.picture) && (crop()[2] < state.picture.width || crop()[3] < state.picture.height);
+export const isPannable = () =>
+  Boolean(state.picture) && (crop()[2] < state.picture.width || crop()[3] < state.picture.height);
 
 /** Apply a move of the window. A selection that it leaves behind is dropped. */
 function moveWindow(changes) {
@@ -25,7 +26,12 @@ export function panBy(across, down) {
   const [, , width, height] = crop();
   const within = (middle, size, side) => clamp(middle, size / 2, side - size / 2);
   const { centre, picture } = state;
-  moveWindow({ centre: [within(within(centre[0], width, picture.width) + across, width, picture.width), within(within(centre[1], height, picture.height) + down, height, picture.height)] });
+  moveWindow({
+    centre: [
+      within(within(centre[0], width, picture.width) + across, width, picture.width),
+      within(within(centre[1], height, picture.height) + down, height, picture.height),
+    ],
+  });
 }
 
 /** Zoom about a point of the picture, which keeps its place in the window: by default the selection. */
@@ -68,7 +74,9 @@ export function runZoom() {
       if (!event.buttons) return;
       overview.setPointerCapture(event.pointerId);
       const { x, y } = pointerIn(overview, event);
-      moveWindow({ centre: [(x / overview.clientWidth) * state.picture.width, (y / overview.clientHeight) * state.picture.height] });
+      moveWindow({
+        centre: [(x / overview.clientWidth) * state.picture.width, (y / overview.clientHeight) * state.picture.height],
+      });
     });
   }
   overview.addEventListener("keydown", (event) => {
@@ -83,7 +91,13 @@ export function runZoom() {
     slider.nextElementSibling.value = `${Number(state.scale.toPrecision(2))}×`;
   });
   watch(["windowSide"], () => {
-    const sides = [...new Set([256, DEFAULT_WINDOW, 640, 960, app.limits.window, state.windowSide])].sort((first, second) => first - second);
-    setOptions(sideChoice, sides.map((side) => [side, `${side} px`]), state.windowSide);
+    const sides = [...new Set([256, DEFAULT_WINDOW, 640, 960, app.limits.window, state.windowSide])].sort(
+      (first, second) => first - second,
+    );
+    setOptions(
+      sideChoice,
+      sides.map((side) => [side, `${side} px`]),
+      state.windowSide,
+    );
   });
 }

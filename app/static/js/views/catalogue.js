@@ -19,7 +19,11 @@ export const GROUPS = {
   "Grad-CAM": {
     map: { title: "Map", controls: [...ONE_MAP, "signed"], follows: SELECTED },
     saliency: { title: "Sheet", controls: ["className", "signed", "closeUp", "sheetLayers"], follows: SELECTED },
-    average: { title: "Average", controls: ["className", "signed", "closeUp", "sheetLayers"], follows: [...SELECTED, "datasets"] },
+    average: {
+      title: "Average",
+      controls: ["className", "signed", "closeUp", "sheetLayers"],
+      follows: [...SELECTED, "datasets"],
+    },
     deletion: { title: "Deletion", controls: ONE_MAP, follows: SELECTED },
     randomisation: { title: "Scrambled", controls: [...ONE_MAP, "signed"], follows: SELECTED },
     consistency: { title: "Turned back", controls: [...ONE_MAP, "closeUp"], follows: SELECTED },

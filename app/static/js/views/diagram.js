@@ -17,13 +17,33 @@ export function drawDiagram({ nodes, edges, chosen }, width) {
     const pick = () => set({ layer: node.layer, field: null });
     return svg(
       "g",
-      { role: "button", tabindex: 0, "aria-label": node.layer, "aria-pressed": node.layer === chosen, onclick: pick, onkeydown: (event) => event.key === "Enter" && pick() },
+      {
+        role: "button",
+        tabindex: 0,
+        "aria-label": node.layer,
+        "aria-pressed": node.layer === chosen,
+        onclick: pick,
+        onkeydown: (event) => event.key === "Enter" && pick(),
+      },
       node.values.map((value, side) => [
         svg("rect", { x: left + side * part, y: top, width: part, height: NODE_HEIGHT, fill: node.colours[side] }),
-        svg("text", { x: left + (side + 0.5) * part, y: y + 4, "text-anchor": "middle", class: value < LIGHT_FROM ? "on-dark" : "on-light" }, value.toFixed(2)),
+        svg(
+          "text",
+          {
+            x: left + (side + 0.5) * part,
+            y: y + 4,
+            "text-anchor": "middle",
+            class: value < LIGHT_FROM ? "on-dark" : "on-light",
+          },
+          value.toFixed(2),
+        ),
       ]),
       svg("rect", { class: "frame", x: left - 1, y: top - 1, width: nodeWidth + 2, height: NODE_HEIGHT + 2, rx: 2 }),
-      svg("text", { class: "name", x, y: top - 4, "text-anchor": "middle" }, width < 420 ? node.layer.split(".")[1] : node.layer),
+      svg(
+        "text",
+        { class: "name", x, y: top - 4, "text-anchor": "middle" },
+        width < 420 ? node.layer.split(".")[1] : node.layer,
+      ),
     );
   };
   const height = Math.max(...nodes.map((node) => centre(node)[1])) + NODE_HEIGHT / 2 + 3;

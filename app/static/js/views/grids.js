@@ -10,7 +10,10 @@ import { select } from "./catalogue.js";
 import { drawLegend } from "./sheet.js";
 
 function gridTile(index, stride) {
-  const [canvas, caption] = [html("canvas", { role: "img", "aria-label": `Scores at stride ${stride}`, "data-stride": stride }), html("figcaption")];
+  const [canvas, caption] = [
+    html("canvas", { role: "img", "aria-label": `Scores at stride ${stride}`, "data-stride": stride }),
+    html("figcaption"),
+  ];
   const pointed = (event) => ({ ...pointerOnPicture(canvas, event), stride });
   canvas.addEventListener("pointermove", (event) => state.shown && set({ hover: pointed(event) }));
   canvas.addEventListener("pointerleave", () => set({ hover: null }));
@@ -44,9 +47,16 @@ function gridsOf(index) {
     title.textContent = `${models[index].name} looks ${cells[index].count.toLocaleString("en")} times`;
     const firing = counted(cells[index].firing(question.conf).length, "cell fires", "cells fire");
     const boxes = counted(answer.sides[index].count, "box", "boxes");
-    fact.textContent = question.turns[index] === 1 ? `${firing}; suppression leaves ${boxes}.` : `${firing} in this pass; merging all turns leaves ${boxes}.`;
+    fact.textContent =
+      question.turns[index] === 1
+        ? `${firing}; suppression leaves ${boxes}.`
+        : `${firing} in this pass; merging all turns leaves ${boxes}.`;
   });
-  const tiles = html("div", { class: "items", style: { gridTemplateColumns: "repeat(3, minmax(0, 1fr))" } }, STRIDES.map((stride) => gridTile(index, stride)));
+  const tiles = html(
+    "div",
+    { class: "items", style: { gridTemplateColumns: "repeat(3, minmax(0, 1fr))" } },
+    STRIDES.map((stride) => gridTile(index, stride)),
+  );
   return html("section", { class: `block side-${index}` }, title, tiles, fact);
 }
 
@@ -74,7 +84,11 @@ export function gridsView() {
     gridsOf(0),
     gridsOf(1),
     drawLegend({ colour_map: "inferno", low: "0", high: "1", label: "score of the cell's best class" }),
-    html("p", { class: "notice" }, "Every cell proposes a box, and only those on an object score high. Hover over one to see its box; click it to see why."),
+    html(
+      "p",
+      { class: "notice" },
+      "Every cell proposes a box, and only those on an object score high. Hover over one to see its box; click it to see why.",
+    ),
     readout(),
   );
 }

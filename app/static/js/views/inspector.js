@@ -10,7 +10,19 @@ import { CONTROLS } from "./controls.js";
 import { gridsView } from "./grids.js";
 import { drawSheet, fitInto } from "./sheet.js";
 
-const OPTION_KEYS = ["view", "layer", "filterLayer", "filterField", "sheetLayers", "field", "target", "signed", "closeUp", "stabilised", "axis"];
+const OPTION_KEYS = [
+  "view",
+  "layer",
+  "filterLayer",
+  "filterField",
+  "sheetLayers",
+  "field",
+  "target",
+  "signed",
+  "closeUp",
+  "stabilised",
+  "axis",
+];
 const QUICK_MILLISECONDS = 220; // a view that comes faster than this follows a drag; a slower one waits for a pause
 const PAUSE_MILLISECONDS = 250;
 
@@ -26,8 +38,11 @@ let chosen = {};
 function viewQuestion() {
   const { view, target, signed, closeUp, stabilised, axis, picture, datasets } = state;
   const { controls: own, follows } = VIEWS[view];
-  const layers = own.includes("sheetLayers") ? state.sheetLayers : [view === "filters" ? state.filterLayer : state.layer];
-  const suits = (dataset) => dataset.labelled && state.models.every((model) => model.classes.some((name) => dataset.classes.includes(name)));
+  const layers = own.includes("sheetLayers")
+    ? state.sheetLayers
+    : [view === "filters" ? state.filterLayer : state.layer];
+  const suits = (dataset) =>
+    dataset.labelled && state.models.every((model) => model.classes.some((name) => dataset.classes.includes(name)));
   const dataset = datasets.find(({ id }) => picture.id.startsWith(`${id}:`)) ?? datasets.find(suits);
   const frame = { ...frameQuestion(), shift: follows.includes("shift") ? state.shift : [0, 0] };
   const field = view === "filters" ? state.filterField : state.field;
@@ -37,7 +52,14 @@ function viewQuestion() {
 function dependencies() {
   const { controls: own, follows } = VIEWS[state.view];
   const values = [...own, ...follows].map((key) => state[key]);
-  return JSON.stringify([state.view, state.picture.id, crop(), state.scale, state.models.map((model) => model.id), values]);
+  return JSON.stringify([
+    state.view,
+    state.picture.id,
+    crop(),
+    state.scale,
+    state.models.map((model) => model.id),
+    values,
+  ]);
 }
 
 /** Run a job under one of the two progress rows, whose button cancels it. */
@@ -62,7 +84,8 @@ function show(content, angle) {
   Object.assign(body.dataset, { view: state.view, viewAngle: angle });
 }
 
-const showMessage = (...parts) => show(html("div", { class: "sheet" }, html("p", { class: "notice" }, ...parts)), state.angle);
+const showMessage = (...parts) =>
+  show(html("div", { class: "sheet" }, html("p", { class: "notice" }, ...parts)), state.angle);
 
 async function fetchView() {
   const [question, asked, started] = [viewQuestion(), wanted, performance.now()];
@@ -102,17 +125,24 @@ function refresh() {
 }
 
 function showControls() {
-  const focused = controls.contains(document.activeElement) && [...controls.querySelectorAll("select, input, button")].indexOf(document.activeElement);
+  const focused =
+    controls.contains(document.activeElement) &&
+    [...controls.querySelectorAll("select, input, button")].indexOf(document.activeElement);
   controls.replaceChildren(...VIEWS[state.view].controls.map((name) => CONTROLS[name](chosen)));
   if (focused !== false) controls.querySelectorAll("select, input, button")[focused]?.focus();
 }
 
 function showTabs() {
-  const tab = (text, view, pressed) => html("button", { "aria-pressed": pressed, onclick: () => set({ view, shift: [0, 0] }) }, text);
+  const tab = (text, view, pressed) =>
+    html("button", { "aria-pressed": pressed, onclick: () => set({ view, shift: [0, 0] }) }, text);
   const siblings = Object.entries(Object.values(GROUPS).find((views) => state.view in views));
   const hadFocus = document.activeElement?.closest("#groups, #views");
-  byId("groups").replaceChildren(...Object.entries(GROUPS).map(([name, views]) => tab(name, Object.keys(views)[0], state.view in views)));
-  byId("views").replaceChildren(...(siblings.length > 1 ? siblings : []).map(([view, { title }]) => tab(title, view, view === state.view)));
+  byId("groups").replaceChildren(
+    ...Object.entries(GROUPS).map(([name, views]) => tab(name, Object.keys(views)[0], state.view in views)),
+  );
+  byId("views").replaceChildren(
+    ...(siblings.length > 1 ? siblings : []).map(([view, { title }]) => tab(title, view, view === state.view)),
+  );
   hadFocus?.querySelector("[aria-pressed=true]")?.focus();
 
   running?.abort();
@@ -154,5 +184,6 @@ export function runInspector() {
     showMessage("Cancelled. ", html("button", { class: "link", onclick: start }, "Run it again"));
   });
   saveBox.querySelector("button").addEventListener("click", () => saving.abort());
-  for (const button of byId("save").querySelectorAll("button")) button.addEventListener("click", () => save(button.dataset.save));
+  for (const button of byId("save").querySelectorAll("button"))
+    button.addEventListener("click", () => save(button.dataset.save));
 }

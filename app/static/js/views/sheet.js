@@ -12,11 +12,16 @@ const CHART_TEXT_HEIGHT = 40; // of a chart's title and keys
 const SMALLEST_PERCENT = 70;
 
 export function drawLegend({ colour_map: colourMap, low, high, label }) {
-  const ramp = heatImage(Array.from({ length: 256 }, (_, step) => step / 255), 256, colourMap);
+  const ramp = heatImage(
+    Array.from({ length: 256 }, (_, step) => step / 255),
+    256,
+    colourMap,
+  );
   return html("div", { class: "legend" }, low, ramp, high, html("span", {}, `· ${label}`));
 }
 
-const drawTile = ({ picture, caption }, alt) => html("figure", {}, html("img", { src: picture, alt }), caption && html("figcaption", {}, caption));
+const drawTile = ({ picture, caption }, alt) =>
+  html("figure", {}, html("img", { src: picture, alt }), caption && html("figcaption", {}, caption));
 
 function drawBlock(block, room) {
   const { items, columns, row_titles: rowTitles, column_titles: columnTitles } = block;
@@ -24,9 +29,16 @@ function drawBlock(block, room) {
   if (rowTitles.length) cells.unshift(html("span"));
   items.forEach((item, index) => {
     const [row, col] = [Math.floor(index / columns), index % columns];
-    if (rowTitles.length && col === 0) cells.push(html("span", { class: "row-title" }, rowTitles[row].replace(".", "\n")));
-    if (item.kind === "Tile") cells.push(drawTile(item, [block.title, rowTitles[row], columnTitles[col], item.caption].filter(Boolean).join(", ")));
-    else cells.push(item.kind === "Chart" ? drawChart(item, room.width / columns, room.height) : drawDiagram(item, room.width));
+    if (rowTitles.length && col === 0)
+      cells.push(html("span", { class: "row-title" }, rowTitles[row].replace(".", "\n")));
+    if (item.kind === "Tile")
+      cells.push(
+        drawTile(item, [block.title, rowTitles[row], columnTitles[col], item.caption].filter(Boolean).join(", ")),
+      );
+    else
+      cells.push(
+        item.kind === "Chart" ? drawChart(item, room.width / columns, room.height) : drawDiagram(item, room.width),
+      );
   });
   const gridTemplateColumns = `${rowTitles.length ? `${ROW_TITLE_WIDTH}px` : ""} repeat(${columns}, minmax(0, 1fr))`;
   return html(
@@ -39,7 +51,10 @@ function drawBlock(block, room) {
 }
 
 export function drawSheet(sheet, box) {
-  const room = { width: box.clientWidth - PADDING, height: (Math.max(box.clientHeight, 600) - TEXT_HEIGHT) / sheet.blocks.length - CHART_TEXT_HEIGHT };
+  const room = {
+    width: box.clientWidth - PADDING,
+    height: (Math.max(box.clientHeight, 600) - TEXT_HEIGHT) / sheet.blocks.length - CHART_TEXT_HEIGHT,
+  };
   return html(
     "div",
     { class: "sheet" },
