@@ -80,12 +80,16 @@ def readouts(lab: Lab) -> list[Table]:
 
 
 def label_counts(lab: Lab) -> list[Table]:
+    """Without mirrors, which make 2 and 5 alike: with them a short run is held back by its steps, not its labels."""
     classes, per_class = glyphs("train").shape[:2]
     rows = [
         [
             f"{classes * round(fraction * per_class):,}",
             *(
-                spread(lab.runs(OD_MNIST, replace(recipe, fraction=fraction), _measure), "ap50")
+                spread(
+                    lab.runs(OD_MNIST, replace(recipe, fraction=fraction, turns="full", mirrors=False), _measure),
+                    "ap50",
+                )
                 for recipe in (YOLO, EQ)
             ),
         ]
