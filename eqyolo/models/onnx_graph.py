@@ -4,7 +4,6 @@ The network is traced with torch.fx and its dozen kinds of layer are written out
 second, where torch.onnx takes many, so no converted copy needs to be cached.
 """
 
-import math
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -24,7 +23,7 @@ from eqyolo.models.resampling import BlurDown, RoundMaxPool
 OPSET = 17
 IR_VERSION = 8
 INPUT = "images"
-LOWEST_LOGIT = -80  # keeps the exponential within float32
+LOGIT_LIMIT = 80  # keeps exponentials and their sums within float32; trained logits that matter lie within ±30
 NEAREST = {"mode": "nearest", "coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
 
 
@@ -70,22 +69,36 @@ def write_network(graph: Graph, frozen: Detector, pictures: str) -> tuple[str, s
     pyramid = _traced(graph, frozen.neck, _traced(graph, frozen.backbone, pictures))
     heads: list[Head] = [frozen.get_submodule(f"head{stride}") for stride in STRIDES]  # type: ignore[misc]
     grids = [_head(graph, head, features) for head, features in zip(heads, pyramid, strict=True)]
-    distances, logits = (graph.add("Concat", *parts, axis=2) for parts in zip(*grids, strict=True))
+    distances, odds = (graph.add("Concat", *parts, axis=2) for parts in zip(*grids, strict=True))
     # The runtime's own sigmoid rounds scores near 0 to steps of 6e-8, and most cells score less than that.
-    odds_against = graph.add("Exp", graph.add("Neg", graph.add("Max", logits, graph.constant(LOWEST_LOGIT))))
-    return distances, graph.add("Reciprocal", graph.add("Add", odds_against, graph.constant(1)))
+    return distances, graph.add("Div", odds, graph.add("Add", odds, graph.constant(1)))
 
 
 def _head(graph: Graph, head: Head, features: str) -> tuple[str, str]:
+    """Return one grid's distances and its classes' odds. Plain exponentials take half the time of a softmax."""
     assert isinstance(head.box_readout, nn.Conv2d)
-    bins = _layer(graph, head.box_readout, _layer(graph, head.box, features))
-    # With the bins last, the softmax and the mean run along memory.
     directions = head.box_readout.out_channels // BINS
-    bins = graph.reshape(graph.add("Transpose", bins, perm=[0, 2, 3, 1]), 0, -1, directions, BINS)
-    shares = graph.reshape(graph.add("Softmax", bins, axis=-1), 0, 0, -1)
-    distances = graph.add("MatMul", shares, graph.constant(np.kron(np.eye(directions), np.arange(BINS)[:, None])))
-    logits = _layer(graph, head.class_readout, _layer(graph, head.classes, features))
-    return graph.add("Transpose", distances, perm=[0, 2, 1]), graph.reshape(logits, 0, 0, -1)
+    weights = _exp(graph, _layer(graph, head.box_readout, _layer(graph, head.box, features)))
+    sums = graph.add(
+        "MatMul", graph.constant([range(BINS), [1] * BINS]), graph.reshape(weights, 0, directions, BINS, -1)
+    )
+    distances = graph.add("Div", graph.slice(sums, 2, 0, 1), graph.slice(sums, 2, 1, 2))
+
+    hidden, readout = _layer(graph, head.classes, features), head.class_readout
+    if isinstance(readout, nn.Sequential) and isinstance(readout[-1], OrientationSoftMax):
+        conv = readout[0]
+        assert isinstance(conv, nn.Conv2d)
+        by_orientation = graph.reshape(
+            _exp(graph, _conv(graph, conv, hidden)), 0, conv.out_channels // ORIENTATIONS, ORIENTATIONS, -1
+        )
+        odds = graph.add("MatMul", graph.constant([[1 / ORIENTATIONS] * ORIENTATIONS]), by_orientation)
+    else:
+        odds = _exp(graph, _layer(graph, readout, hidden))
+    return graph.reshape(distances, 0, 0, -1), graph.reshape(odds, 0, 0, -1)
+
+
+def _exp(graph: Graph, logits: str) -> str:
+    return graph.add("Exp", graph.add("Clip", logits, graph.constant(-LOGIT_LIMIT), graph.constant(LOGIT_LIMIT)))
 
 
 class _ChildrenOnly(fx.Tracer):
@@ -137,8 +150,8 @@ def _layer(graph: Graph, module: nn.Module, features: str) -> str:
             return _max_pool(graph, features, 5, 5)
         case RoundMaxPool():
             return graph.add("Max", _max_pool(graph, features, 3, 5), _max_pool(graph, features, 5, 3))
-        case OrientationMax() | OrientationSoftMax():
-            return _pool_orientations(graph, features, soft=isinstance(module, OrientationSoftMax))
+        case OrientationMax():
+            return _orientation_max(graph, features)
     return _traced(graph, module, features)
 
 
@@ -167,15 +180,7 @@ def _max_pool(graph: Graph, features: str, height: int, width: int) -> str:
     return graph.add("MaxPool", features, kernel_shape=[height, width], pads=[height // 2, width // 2] * 2)
 
 
-def _pool_orientations(graph: Graph, features: str, soft: bool) -> str:
+def _orientation_max(graph: Graph, features: str) -> str:
     sides = graph.add("Shape", features, start=2)
     shape = graph.add("Concat", graph.constant([0, -1, ORIENTATIONS], np.int64), sides, axis=0)
-    fields = graph.add("Reshape", features, shape)
-    axis = graph.constant([2], np.int64)
-    largest = graph.add("ReduceMax", fields, axes=[2], keepdims=1)
-    if soft:  # spelt out, since ReduceLogSumExp is not vectorised
-        total = graph.add("ReduceSum", graph.add("Exp", graph.add("Sub", fields, largest)), axis, keepdims=1)
-        largest = graph.add(
-            "Add", graph.add("Sub", largest, graph.constant(math.log(ORIENTATIONS))), graph.add("Log", total)
-        )
-    return graph.add("Squeeze", largest, axis)
+    return graph.add("ReduceMax", graph.add("Reshape", features, shape), axes=[2], keepdims=0)

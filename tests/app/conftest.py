@@ -1,6 +1,10 @@
 import pytest
 from PIL import Image
+from playwright.sync_api import expect
 from running_app import running_app
+
+PATIENCE = 90_000  # milliseconds; only a failing test waits so long
+expect.set_options(timeout=PATIENCE)
 
 
 @pytest.fixture(scope="session")
@@ -17,7 +21,7 @@ def visit(browser, address):
     def open_page(fragment="", at=address, width=1440, height=900, **settings):
         contexts.append(browser.new_context(viewport={"width": width, "height": height}, **settings))
         page = contexts[-1].new_page()
-        page.set_default_timeout(90_000)
+        page.set_default_timeout(PATIENCE)
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("request", lambda request: request.url.startswith((at, "data:", "blob:")) or faults.append(request.url))
         page.goto(f"{at}/{fragment}")

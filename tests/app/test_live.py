@@ -142,9 +142,7 @@ def test_two_visitors_get_their_own_answers_while_one_explains(visit, shipped):
         assert turn(dragging, angle) == library_counts(shipped, angle)
     assert settle(explaining, 30) == library_counts(shipped, 30, ("digits-yolo-aug", "digits-eq"))
     strongest = next(iter(shipped("digits-eq").detect(OPENING_PICTURE)))
-    expect(explaining.locator("#view h3").nth(1)).to_contain_text(
-        f"digits-eq: class {strongest.label},", timeout=60_000
-    )
+    expect(explaining.locator("#view h3").nth(1)).to_contain_text(f"digits-eq: class {strongest.label},")
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])

@@ -141,7 +141,7 @@ def test_an_uploaded_model_runs_and_its_names_stay_text(page, odd_model, tmp_pat
     page.get_by_role("button", name="Digits", exact=True).click()
     wait_for_scene(page, "digits", "digits-eq")
     page.locator(".found").first.get_by_text("<b>x</b>").first.click()
-    expect(page.locator("#view h3").first).to_contain_text("<i>odd.safetensors: class <b>x</b>", timeout=60_000)
+    expect(page.locator("#view h3").first).to_contain_text("<i>odd.safetensors: class <b>x</b>")
     assert page.locator(".found b, .found img, #view b, #view h3 i").count() == 0
 
 
@@ -165,7 +165,7 @@ def test_the_audit_tab_reports_and_its_objects_open_at_their_worst_angle(visit, 
         page.get_by_label("Degrees between passes").select_option("90")
         page.get_by_role("button", name="Run the audit").click()
         report = page.frame_locator("#audit-report iframe")
-        expect(report.locator("body")).to_contain_text("<i>odd.safetensors fails under rotation", timeout=90_000)
+        expect(report.locator("body")).to_contain_text("<i>odd.safetensors fails under rotation")
         with page.expect_download() as download:
             page.get_by_role("link", name="audit.csv").click()
         assert "'=1+1" in download.value.path().read_text("utf-8")
