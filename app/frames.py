@@ -1,6 +1,7 @@
 """One frame of the live view: what both models make of the picture's window at one angle."""
 
 import base64
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from typing import Any
 
@@ -24,6 +25,7 @@ MAX_WINDOW = 1280  # in the model's pixels
 MAX_SHOWN = 1000  # detections on one side
 
 _windows = Memo(max_bytes=40_000_000, max_entries=32)
+_both_sides = ThreadPoolExecutor(2, "side")
 
 
 def cut(pixels: np.ndarray, crop: Crop) -> np.ndarray:
@@ -125,7 +127,7 @@ def answer_frame(shelf: Shelf, frame: Frame) -> dict[str, Any]:
     subjects = subjects_of(shelf, frame)
     answer: dict[str, Any] = {
         "size": subjects[0].canvas.turned_size,
-        "sides": [_side(subject, frame, turns) for subject, turns in zip(subjects, frame.turns, strict=True)],
+        "sides": list(_both_sides.map(_side, subjects, (frame, frame), frame.turns)),
         "labels": [],
     }
     if frame.labels and (scene := shelf.scene(frame.picture)).labels is not None:

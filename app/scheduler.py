@@ -39,7 +39,7 @@ def unexpected(error: BaseException) -> str:
 
 class Scheduler:
     def __init__(self) -> None:
-        self._frames = ThreadPoolExecutor(1, "frame")  # the runtime spreads each pass over the cores itself
+        self._frames = ThreadPoolExecutor(1, "frame")  # one frame's two models fill the cores
         self._jobs = ThreadPoolExecutor(JOB_THREADS, "job")
         self._last_seen: dict[str, float] = {}
         self._frames_waiting = 0

@@ -5,6 +5,7 @@ import os
 import socket
 from collections.abc import Callable, Mapping
 
+import torch
 import uvicorn
 
 from eqyolo.data.dataset import Dataset
@@ -68,6 +69,8 @@ def serve(
 
     `class_map` is what the data set was opened with, for the commands that an audit prints.
     """
+    # Each model takes half the cores. A pass that is spread over all of them stalls whenever the browser wants one.
+    torch.set_num_threads(max(torch.get_num_threads() // 2, 1))
     with listen(host, port) as listener:
         shelf = Shelf(dataset, class_map)
         models = _opening_models(shelf, left, right, dataset)

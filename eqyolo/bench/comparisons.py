@@ -69,7 +69,7 @@ def saliency(rounds: int) -> Iterator[Comparison]:
             sheet,
             "a PyTorch forward pass",
             partial(model.frozen, as_batch(pixels)),
-            max(rounds // 3, 1),
+            rounds,
         )
 
 
@@ -82,7 +82,7 @@ def training(rounds: int) -> Iterator[Comparison]:
             )
             for name in ("digits-eq-aug", "digits-yolo-aug")
         )
-        yield take_turns(f"Eq-YOLO, training step of {batch}×{crop} px", eq, "YOLOv8", yolo, max(rounds // 3, 1))
+        yield take_turns(f"Eq-YOLO, training step of {batch}×{crop} px", eq, "YOLOv8", yolo, rounds)
 
 
 def audits(rounds: int) -> Iterator[Comparison]:

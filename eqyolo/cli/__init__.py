@@ -4,6 +4,7 @@ Commands import the library inside their bodies, so that `--help` and a mistyped
 Standard output carries the result alone; progress and messages go to standard error.
 """
 
+import os
 import sys
 
 import typer
@@ -31,6 +32,8 @@ commands.command("reproduce")(reproduce.reproduce)
 
 
 def main() -> None:
+    # NumPy's matrices are tiny here, and its idle threads would spin on the cores that the networks need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         commands(prog_name="eqyolo")
     except EqyoloError as error:

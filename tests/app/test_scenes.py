@@ -110,9 +110,9 @@ def test_the_window_zooms_and_moves_over_the_overview(page, aerial_photo, shippe
     page.mouse.move(stage["x"] + 900, stage["y"] + 700, steps=4)
     page.mouse.up()
     counts = turn(page, 30)
-    assert (questions[-1]["crop"], questions[-1]["scale"]) == ([0, 0, 208, 208], 2)
+    assert (questions[-1]["crop"], questions[-1]["scale"]) == ([0, 0, 160, 160], 2)
     assert counts == [
-        len(shipped(name).detect(aerial_photo[:208, :208], 30, 2)) for name in ("aerial-yolo", "aerial-eq")
+        len(shipped(name).detect(aerial_photo[:160, :160], 30, 2)) for name in ("aerial-yolo", "aerial-eq")
     ]
 
 

@@ -103,7 +103,7 @@ def memory(browser):
         for upload in range(1, 101):
             picture = post("pictures?name=photo.jpg", file.getvalue())["id"]
             for move in range(50):
-                family, scene, side = ("aerial", picture, 416) if move < 5 else ("digits", "digits:0", 134)
+                family, scene, side = ("aerial", picture, 320) if move < 5 else ("digits", "digits:0", 134)
                 models = [f"{family}-yolo", f"{family}-eq"]
                 frame = {
                     "picture": scene,

@@ -156,7 +156,9 @@ def timed_predictions(weights, names, picture, threads):
     models, blue_first = {"pytorch": YOLO("model.pt")}, picture.flip(-1).numpy()
     for form in map(str.strip, sys.stdin):
         if form not in models:
-            models[form] = YOLO(YOLO("model.pt").export(format=form, simplify=False), task="detect")
+            models[form] = YOLO(
+                YOLO("model.pt").export(format=form, **{"simplify": False} if form == "onnx" else {}), task="detect"
+            )
         torch.set_num_threads(threads)  # it would leave one core unused
         started = time.perf_counter()
         models[form].predict(blue_first, verbose=False)

@@ -20,7 +20,7 @@ export function heatImage(values, width, colourMap) {
     image.data[4 * index + 3] = 255;
   });
   const canvas = html("canvas", { width, height: image.height });
-  canvas.getContext("2d").putImageData(image, 0, 0);
+  canvas.getContext("2d", { willReadFrequently: true }).putImageData(image, 0, 0);
   return canvas;
 }
 

@@ -24,9 +24,21 @@ export function setOptions(select, pairs, chosen) {
   return select;
 }
 
+const sizes = new WeakMap();
+
+/** Call `redraw` whenever a canvas's size changes. `sizeOf` then knows it without forcing a layout in every frame. */
+export function followSize(canvas, redraw) {
+  new ResizeObserver(([{ contentRect }]) => {
+    sizes.set(canvas, [contentRect.width, contentRect.height]);
+    redraw();
+  }).observe(canvas);
+}
+
+export const sizeOf = (canvas) => sizes.get(canvas) ?? [0, 0];
+
 /** Match a canvas's pixels to its size on screen, and return a cleared pen that works in CSS pixels. */
 export function penFor(canvas) {
-  const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.round(side * devicePixelRatio));
+  const [width, height] = sizeOf(canvas).map((side) => Math.round(side * devicePixelRatio));
   if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
   const pen = canvas.getContext("2d");
   pen.reset();

@@ -6,7 +6,7 @@ import { clamp } from "./dom.js";
 /** What the server said at the start: its models, data sets, layers, colours and limits. */
 export const app = await get("start");
 
-export const DEFAULT_WINDOW = 416; // two cores turn this much at over ten frames a second
+export const DEFAULT_WINDOW = 320; // two cores turn this much at over ten frames a second
 
 export const state = {
   page: "explore",

@@ -1,5 +1,7 @@
 // Between the upright picture, the turned picture (where boxes are given) and the screen.
 
+import { sizeOf } from "../dom.js";
+
 /** Map the upright picture to the turned one. */
 export function turning({ crop: [left, top, width, height], angle }, [turnedWidth, turnedHeight]) {
   return new DOMMatrix()
@@ -10,7 +12,7 @@ export function turning({ crop: [left, top, width, height], angle }, [turnedWidt
 
 /** Map the turned picture to an element, at a zoom that holds it at every angle, so that it never pulses. */
 export function toScreen({ crop, shift, scale }, [turnedWidth, turnedHeight], element) {
-  const [width, height] = [element.clientWidth, element.clientHeight];
+  const [width, height] = sizeOf(element);
   const zoom = Math.min(width, height) / Math.hypot(crop[2], crop[3]);
   return new DOMMatrix()
     .translate(width / 2, height / 2)

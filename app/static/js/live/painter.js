@@ -1,6 +1,6 @@
 // Drawing one frame on a canvas: the turned picture, a grid, boxes and tags.
 
-import { penFor, scoreText } from "../dom.js";
+import { penFor, scoreText, sizeOf } from "../dom.js";
 import { corners, toScreen, turning } from "./geometry.js";
 
 const TAG_HEIGHT = 15;
@@ -10,8 +10,8 @@ export class Painter {
 
   constructor(canvas, question, turnedSize) {
     this.pen = penFor(canvas);
-    this.width = canvas.clientWidth;
-    this.isSmall = Math.min(this.width, canvas.clientHeight) < 300;
+    this.width = sizeOf(canvas)[0];
+    this.isSmall = Math.min(...sizeOf(canvas)) < 300;
     this.question = question;
     this.turnedSize = turnedSize;
     this.toScreen = toScreen(question, turnedSize, canvas);
@@ -42,11 +42,10 @@ export class Painter {
       pen.drawImage(cells.heat(stride), 0, 0, width, height);
       const zoom = this.toScreen.a * cells.toTurned.a;
       if (stride * zoom < 5) return;
-      Object.assign(pen, { globalAlpha: 0.13, strokeStyle: "#fff", lineWidth: 0.7 / zoom });
-      pen.beginPath();
-      for (let x = 0; x <= width; x += stride) pen.rect(x, 0, 0, height);
-      for (let y = 0; y <= height; y += stride) pen.rect(0, y, width, 0);
-      pen.stroke();
+      Object.assign(pen, { globalAlpha: 0.13, fillStyle: "#fff" });
+      const thickness = 0.8 / zoom;
+      for (let x = 0; x <= width; x += stride) pen.fillRect(x, 0, thickness, height);
+      for (let y = 0; y <= height; y += stride) pen.fillRect(0, y, width, thickness);
     });
   }
 

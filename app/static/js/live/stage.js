@@ -1,7 +1,7 @@
 // The picture in one panel: what is drawn on it, and what the pointer does there.
 
 import { classColour } from "../colours.js";
-import { clamp, pointerIn, scoreText } from "../dom.js";
+import { clamp, followSize, pointerIn, scoreText, sizeOf } from "../dom.js";
 import { isPannable, panBy, zoomBy } from "../scenes/zoom.js";
 import { WINDOW_KEYS, app, crop, set, state, watch } from "../state.js";
 import { VIEWS, select } from "../views/catalogue.js";
@@ -51,7 +51,7 @@ function drawDetections(painter, side, cells) {
 
 function draw(canvas, index) {
   const { shown, picture, hover } = state;
-  if (!shown || !canvas.clientWidth) return;
+  if (!shown || !sizeOf(canvas)[0]) return;
   const { question, answer } = shown;
   if (question.picture.endsWith(picture.id) && String(question.crop) !== String(crop())) {
     // The window has moved and its answer is on the way: show it at once from the overview, with no boxes.
@@ -140,6 +140,6 @@ function followPointer(canvas, index) {
 export function runStage(canvas, index) {
   watch(["shown", "hover", "boxes", "overlay", "view", ...WINDOW_KEYS], () => draw(canvas, index));
   watch(WINDOW_KEYS, () => canvas.classList.toggle("pannable", isPannable()));
-  new ResizeObserver(() => draw(canvas, index)).observe(canvas);
+  followSize(canvas, () => draw(canvas, index));
   followPointer(canvas, index);
 }

@@ -91,7 +91,7 @@ export function runZoom() {
     slider.nextElementSibling.value = `${Number(state.scale.toPrecision(2))}×`;
   });
   watch(["windowSide"], () => {
-    const sides = [...new Set([256, DEFAULT_WINDOW, 640, 960, app.limits.window, state.windowSide])].sort(
+    const sides = [...new Set([DEFAULT_WINDOW, 416, 640, 960, app.limits.window, state.windowSide])].sort(
       (first, second) => first - second,
     );
     setOptions(

@@ -1,6 +1,6 @@
 // The confidence grids. They are drawn from the frame itself, so they follow the slider and need no request.
 
-import { counted, html, scoreText } from "../dom.js";
+import { counted, followSize, html, scoreText, sizeOf } from "../dom.js";
 import { STRIDES } from "../live/cells.js";
 import { cellSelection } from "../live/geometry.js";
 import { Painter } from "../live/painter.js";
@@ -26,7 +26,7 @@ function gridTile(index, stride) {
 
   function draw() {
     const { shown, hover } = state;
-    if (!shown || !canvas.clientWidth) return;
+    if (!shown || !sizeOf(canvas)[0]) return;
     const [painter, cells] = [new Painter(canvas, shown.question, shown.answer.size), shown.cells[index]];
     painter.picture(shown.image);
     painter.grid(cells, stride, 0.8);
@@ -35,7 +35,7 @@ function gridTile(index, stride) {
     caption.textContent = `stride ${stride} · ${cells.size.map((side) => side / stride).join("×")}`;
   }
   watch(["shown", "hover"], draw);
-  new ResizeObserver(draw).observe(canvas);
+  followSize(canvas, draw);
   return html("figure", {}, canvas, caption);
 }
 
