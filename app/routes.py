@@ -17,7 +17,6 @@ from starlette.staticfiles import StaticFiles
 
 from eqyolo.data.digits import OD_MNIST
 from eqyolo.data.paper import is_on_black, is_on_paper
-from eqyolo.data.pictures import MAX_PIXELS
 from eqyolo.errors import EqyoloError
 from eqyolo.explain.names import DEFAULT_LAYER, LAYER_STRIDES, TARGETS
 from eqyolo.explain.shift import MAX_SHIFT
@@ -119,7 +118,7 @@ class Routes:
                 "seriesColours": SERIES_COLOURS,
                 "classColours": CLASS_COLOURS,
                 "fateColours": FATE_COLOURS,
-                "limits": {"upload": MAX_UPLOAD_BYTES, "pixels": MAX_PIXELS, "window": MAX_WINDOW, "shift": MAX_SHIFT},
+                "limits": {"upload": MAX_UPLOAD_BYTES, "window": MAX_WINDOW, "shift": MAX_SHIFT},
             }
         )
 

@@ -99,7 +99,6 @@ class Shelf:
             "parameters": model.parameter_count,
             "classes": model.class_names,
             "purpose": model.purpose,
-            "fill": model.conventions.fill,
             "iou": model.conventions.iou,
             "letterbox": model.conventions.letterbox and max(model.conventions.letterbox),
             "channels": {stride: model.architecture.channels(stride) for stride in (2, 4, 8, 16, 32)},
