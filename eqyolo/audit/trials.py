@@ -8,8 +8,9 @@ from itertools import product
 import numpy as np
 
 from eqyolo.audit.settings import AuditSettings
-from eqyolo.inference.canvas import LATTICE, Canvas, Resized, translation, turned_size, turning, warp
+from eqyolo.inference.canvas import Canvas, Resized, translation, turned_size, turning, warp
 from eqyolo.inference.merging import TEST_TIME_TURNS
+from eqyolo.models.architecture import LATTICE
 
 SHIFTS = ((5, 3), (-12, 14))  # whole pixels, so that nothing is resampled, and off the lattice of every stride
 RESAMPLING_ANGLE = 45

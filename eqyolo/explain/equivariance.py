@@ -18,7 +18,8 @@ from eqyolo.explain.activations import (
 )
 from eqyolo.explain.names import LAYER_STRIDES, LAYERS
 from eqyolo.explain.subject import Place, Subject, remembered
-from eqyolo.inference.canvas import LATTICE, Window, warp
+from eqyolo.inference.canvas import Window, warp
+from eqyolo.models.architecture import LATTICE
 from eqyolo.progress import Progress, silent
 
 ANGLES = tuple(range(0, 360, 15))

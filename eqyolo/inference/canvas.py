@@ -13,9 +13,8 @@ from jaxtyping import Bool, Float
 
 from eqyolo.data.dataset import Picture
 from eqyolo.errors import EqyoloError
-from eqyolo.models.architecture import STRIDES
+from eqyolo.models.architecture import LATTICE
 
-LATTICE = STRIDES[-1]
 MAX_RESIZED_PIXELS = 250_000_000
 HALF_PIXEL_TAPS = np.array([-1, 9, 9, -1], np.float32) / 16
 

@@ -11,7 +11,8 @@ from jaxtyping import Float
 from eqyolo.errors import EqyoloError
 from eqyolo.models.decode import expected_distances
 from eqyolo.models.detector import Detector
-from eqyolo.models.onnx_graph import INPUT, Graph, write_network
+from eqyolo.models.onnx_graph import INPUT, Graph
+from eqyolo.models.onnx_network import write_network
 
 Answers = tuple[Float[np.ndarray, "direction cell"], Float[np.ndarray, "class cell"]]
 

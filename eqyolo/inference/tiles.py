@@ -8,7 +8,8 @@ import math
 from dataclasses import dataclass
 from itertools import pairwise
 
-from eqyolo.inference.canvas import LATTICE, Size, Window
+from eqyolo.inference.canvas import Size, Window
+from eqyolo.models.architecture import LATTICE
 
 CORE = 1152
 RIM = 256  # objects up to twice this long are seen whole

@@ -6,6 +6,7 @@ from typing import Literal
 
 ORIENTATIONS = 8
 STRIDES = (8, 16, 32)
+LATTICE = STRIDES[-1]  # an input's sides are multiples of this
 BINS = 16  # each distance to a box's edge is a distribution over 0 to 15 cells
 
 # Orientation j measures the distance to the edge in direction j × 45°. The head lists left, top, right and bottom,

@@ -7,13 +7,13 @@ import numpy as np
 from onnx import TensorProto, helper
 
 from eqyolo.files import write_file
-from eqyolo.models.architecture import STRIDES
+from eqyolo.models.architecture import LATTICE, STRIDES
 from eqyolo.models.checkpoint import Checkpoint
 from eqyolo.models.freeze import freeze
-from eqyolo.models.onnx_graph import INPUT, Graph, write_network
+from eqyolo.models.onnx_graph import INPUT, Graph
+from eqyolo.models.onnx_network import write_network
 
 OUTPUT = "output0"
-LATTICE = STRIDES[-1]
 
 
 def export_onnx(checkpoint: Checkpoint, path: str | Path) -> None:
@@ -32,7 +32,7 @@ def export_onnx(checkpoint: Checkpoint, path: str | Path) -> None:
     before = graph.add("Div", missing, whole(2))
     pads = graph.add("Concat", whole(0, 0), before, whole(0, 0), graph.add("Sub", missing, before), axis=0)
     padded = graph.add("Pad", INPUT, pads, graph.constant(checkpoint.conventions.fill / 255))
-    distances, scores = write_network(graph, freeze(checkpoint.detector), padded)
+    distances, scores = write_network(graph, freeze(checkpoint.detector), padded, diagonals=False)
 
     grids = [_cells(graph, graph.add("Add", sides, missing), stride) for stride in STRIDES]
     centres, strides = (graph.add("Concat", *parts, axis=1) for parts in zip(*grids, strict=True))

@@ -74,7 +74,8 @@ def openvino():
     sys.modules["openvino_telemetry"] = None  # it would report to Intel
     from openvino import Core
 
-    from eqyolo.models.onnx_graph import INPUT, Graph, write_network
+    from eqyolo.models.onnx_graph import INPUT, Graph
+    from eqyolo.models.onnx_network import write_network
 
     pixels = sample_picture().astype(np.float32) / 255
     for model in map(eqyolo.load, ("aerial-yolo", "aerial-eq")):

@@ -1,0 +1,148 @@
+"""Writing a frozen detector into an ONNX graph.
+
+The network is traced with torch.fx and its dozen kinds of layer are written out directly. That takes a tenth of a
+second, where torch.onnx takes many, so no converted copy needs to be cached.
+"""
+
+import operator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, fx, nn
+
+from eqyolo.models.architecture import BINS, ORIENTATIONS, STRIDES
+from eqyolo.models.blocks import C2f, ConvBlock
+from eqyolo.models.detector import Detector, Head
+from eqyolo.models.filter_bank import FilterBank
+from eqyolo.models.onnx_graph import Graph
+from eqyolo.models.readouts import OrientationMax, OrientationSoftMax
+from eqyolo.models.resampling import BlurDown, RoundMaxPool
+
+LOGIT_LIMIT = 80  # keeps exponentials and their sums within float32; trained logits that matter lie within ±30
+NEAREST = {"mode": "nearest", "coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+BANK_PAYS_FROM = 128  # output channels; with fewer, its extra trips through memory cost what it saves
+
+
+def write_network(graph: Graph, frozen: Detector, pictures: str, diagonals: bool = True) -> tuple[str, str]:
+    """Add the network. Return its distances (batch × direction × cell, in cells) and scores (batch × class × cell)."""
+    writer = _Writer(graph, frozen.bases and FilterBank.of(frozen.bases.body))
+    pyramid = writer.traced(frozen.neck, writer.traced(frozen.backbone, pictures))
+    heads: list[Head] = [frozen.get_submodule(f"head{stride}") for stride in STRIDES]  # type: ignore[misc]
+    directions = ORIENTATIONS if diagonals and frozen.architecture.has_octagons else 4
+    grids = [writer.head(head, features, directions) for head, features in zip(heads, pyramid, strict=True)]
+    distances, odds = (graph.add("Concat", *parts, axis=2) for parts in zip(*grids, strict=True))
+    # The runtime's own sigmoid rounds scores near 0 to steps of 6e-8, and most cells score less than that.
+    return distances, graph.add("Div", odds, graph.add("Add", odds, graph.constant(1)))
+
+
+class _ChildrenOnly(fx.Tracer):
+    def is_leaf_module(self, module: nn.Module, name: str) -> bool:
+        return True
+
+
+class _Writer:
+    def __init__(self, graph: Graph, bank: FilterBank | None) -> None:
+        self.graph, self.bank = graph, bank
+
+    def head(self, head: Head, features: str, directions: int) -> tuple[str, str]:
+        """Return one grid's distances and its classes' odds. Plain exponentials take half the time of a softmax."""
+        graph = self.graph
+        logits = self.conv(head.box_readout, self.layer(head.box, features), slice(directions * BINS))
+        weights = graph.reshape(self.exp(logits), 0, directions, BINS, -1)
+        sums = graph.add("MatMul", graph.constant([range(BINS), [1] * BINS]), weights)
+        distances = graph.add("Div", graph.slice(sums, 2, 0, 1), graph.slice(sums, 2, 1, 2))
+
+        hidden, readout = self.layer(head.classes, features), head.class_readout
+        if isinstance(readout, nn.Sequential) and isinstance(readout[-1], OrientationSoftMax):
+            conv = readout[0]
+            assert isinstance(conv, nn.Conv2d)
+            classes = conv.out_channels // ORIENTATIONS
+            by_orientation = graph.reshape(self.exp(self.conv(conv, hidden)), 0, classes, ORIENTATIONS, -1)
+            odds = graph.add("MatMul", graph.constant([[1 / ORIENTATIONS] * ORIENTATIONS]), by_orientation)
+        else:
+            odds = self.exp(self.layer(readout, hidden))
+        return graph.reshape(distances, 0, 0, -1), graph.reshape(odds, 0, 0, -1)
+
+    def traced(self, module: nn.Module, source: Any) -> Any:
+        """Follow a module's own `forward`, so that the wiring is written down once."""
+        values: dict[fx.Node, Any] = {}
+        for node in _ChildrenOnly().trace(module).nodes:
+            arguments: Any = fx.node.map_arg(node.args, values.__getitem__)
+            if node.op == "placeholder":
+                values[node] = source
+            elif node.op == "output":
+                return arguments[0]
+            elif node.op == "call_module":
+                values[node] = self.layer(module.get_submodule(str(node.target)), arguments[0])
+            elif node.target is operator.getitem:
+                values[node] = arguments[0][arguments[1]]
+            elif node.target is operator.add:
+                values[node] = self.graph.add("Add", *arguments)
+            else:
+                assert node.target is torch.cat, node
+                values[node] = self.graph.add("Concat", *arguments[0], axis=1)
+
+    def layer(self, module: nn.Module, features: str) -> str:
+        match module:
+            case nn.Conv2d():
+                return self.conv(module, features)
+            case ConvBlock():
+                return self.silu(self.conv(module.conv, features))
+            case nn.Sequential():
+                for child in module:
+                    features = self.layer(child, features)
+                return features
+            case C2f():
+                return self.c2f(module, features)
+            case BlurDown():
+                return self.depthwise(features, module.kernel, module.padding, stride=2)
+            case nn.Upsample():
+                mode = {"mode": "linear"} if module.mode == "bilinear" else NEAREST
+                return self.graph.add("Resize", features, "", self.graph.constant([1, 1, 2, 2]), **mode)
+            case nn.MaxPool2d():
+                return self.max_pool(features, 5, 5)
+            case RoundMaxPool():
+                return self.graph.add("Max", self.max_pool(features, 3, 5), self.max_pool(features, 5, 3))
+            case OrientationMax():
+                return self.orientation_max(features)
+        return self.traced(module, features)
+
+    def conv(self, conv: nn.Module, features: str, rows: slice = slice(None)) -> str:
+        assert isinstance(conv, nn.Conv2d) and conv.bias is not None and isinstance(conv.padding, tuple)
+        weight, bias, pads = conv.weight[rows], conv.bias[rows], conv.padding * 2
+        if self.bank and conv.kernel_size == (3, 3) and len(weight) >= BANK_PAYS_FROM:
+            kernels = (surround.expand(conv.in_channels, 1, 3, 3) for surround in self.bank.surrounds)
+            responses = [self.depthwise(features, kernel, padding=1) for kernel in kernels]
+            features = self.graph.add("Concat", features, *responses, axis=1)
+            weight, pads = self.bank.mixing(weight), (0,) * 4
+        constants = (self.graph.constant(tensor.numpy()) for tensor in (weight, bias))
+        return self.graph.add("Conv", features, *constants, strides=conv.stride, pads=pads)
+
+    def depthwise(self, features: str, kernel: Tensor, padding: int, stride: int = 1) -> str:
+        weight = self.graph.constant(kernel.numpy())
+        return self.graph.add("Conv", features, weight, strides=[stride] * 2, pads=[padding] * 4, group=len(kernel))
+
+    def c2f(self, block: C2f, features: str) -> str:
+        """Compute the halves by two convolutions: slicing one would make the runtime leave its blocked layout."""
+        halves = slice(block.half_channels), slice(block.half_channels, None)
+        seen = [self.silu(self.conv(block.enter.get_submodule("conv"), features, rows)) for rows in halves]
+        for step in block.steps:
+            seen.append(self.layer(step, seen[-1]))
+        return self.layer(block.mix, self.graph.add("Concat", *seen, axis=1))
+
+    def silu(self, features: str) -> str:
+        return self.graph.add("Mul", features, self.graph.add("Sigmoid", features))
+
+    def exp(self, logits: str) -> str:
+        limits = map(self.graph.constant, (-LOGIT_LIMIT, LOGIT_LIMIT))
+        return self.graph.add("Exp", self.graph.add("Clip", logits, *limits))
+
+    def max_pool(self, features: str, height: int, width: int) -> str:
+        return self.graph.add("MaxPool", features, kernel_shape=[height, width], pads=[height // 2, width // 2] * 2)
+
+    def orientation_max(self, features: str) -> str:
+        graph = self.graph
+        sides = graph.add("Shape", features, start=2)
+        shape = graph.add("Concat", graph.constant([0, -1, ORIENTATIONS], np.int64), sides, axis=0)
+        return graph.add("ReduceMax", graph.add("Reshape", features, shape), axes=[2], keepdims=0)
