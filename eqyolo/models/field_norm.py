@@ -16,7 +16,8 @@ class FieldNorm(nn.BatchNorm2d):
     def forward(self, features: Tensor) -> Tensor:
         assert self.running_mean is not None and self.running_var is not None and self.momentum is not None
         if not self.training:
-            return _apply_norm(features, self.running_mean, self.running_var, self.weight, self.bias, self.eps)
+            mean, variance, weight, bias = _per_channel(self.running_mean, self.running_var, self.weight, self.bias)
+            return functional.batch_norm(features, mean, variance, weight, bias, eps=self.eps)
         normalised, mean, variance = _Normalise.apply(features, self.weight, self.bias, self.eps)
         count = features.numel() // len(mean)
         self.running_mean.lerp_(mean, self.momentum)
@@ -24,17 +25,9 @@ class FieldNorm(nn.BatchNorm2d):
         return normalised
 
 
-def _per_channel(per_field: Tensor) -> Tensor:
-    return per_field[:, None].expand(-1, ORIENTATIONS).contiguous().flatten()  # the backward kernel ignores strides
-
-
-def _apply_norm(features: Tensor, mean: Tensor, variance: Tensor, weight: Tensor, bias: Tensor, eps: float) -> Tensor:
-    mean, variance, weight, bias = map(_per_channel, (mean, variance, weight, bias))
-    return functional.batch_norm(features, mean, variance, weight, bias, eps=eps)
-
-
-def _by_field(per_channel: Tensor) -> Tensor:
-    return per_channel.view(-1, ORIENTATIONS)
+def _per_channel(*per_field: Tensor) -> tuple[Tensor, ...]:
+    """All in one call, since on tensors this small the calls are what takes time."""
+    return torch.stack(per_field).repeat_interleave(ORIENTATIONS, dim=1).unbind()
 
 
 class _Normalise(torch.autograd.Function):
@@ -45,25 +38,28 @@ class _Normalise(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, features: Tensor, weight: Tensor, bias: Tensor, eps: float) -> tuple[Tensor, ...]:
-        unused = [weight.new_zeros(features.shape[1]) for _ in range(2)]  # their type makes the statistics float32
-        means, variances = map(_by_field, torch.batch_norm_update_stats(features, unused[0], unused[1], 0.0))
-        mean = means.mean(dim=1)
-        variance = (variances + (means - mean[:, None]).square()).mean(dim=1)
-        context.save_for_backward(features, *map(_per_channel, (mean, variance, weight)))
+        unused = weight.new_zeros(2, features.shape[1])  # its type makes the statistics float32
+        means, variances = torch.batch_norm_update_stats(features, unused[0], unused[1], 0.0)
+        spread, mean = torch.var_mean(means.view(-1, ORIENTATIONS), dim=1, correction=0)
+        variance = variances.view(-1, ORIENTATIONS).mean(dim=1).add_(spread)
+        means, variances, weight, bias = _per_channel(mean, variance, weight, bias)
+        context.save_for_backward(features, means, variances, weight)
         context.eps = eps
         context.mark_non_differentiable(mean, variance)
-        return _apply_norm(features, mean, variance, weight, bias, eps), mean, variance
+        context.set_materialize_grads(False)
+        return functional.batch_norm(features, means, variances, weight, bias, eps=eps), mean, variance
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
         features, mean, variance, weight = context.saved_tensors
-        inverse = (variance + context.eps).rsqrt()
-        direct, by_weight, by_bias = torch.ops.aten.native_batch_norm_backward(
+        inverse = (variance + context.eps).rsqrt_()
+        direct, *by_channel = torch.ops.aten.native_batch_norm_backward(
             gradients[0], features, weight, mean, variance, mean, inverse, False, context.eps, [True, True, True]
         )
-        by_weight, by_bias = _by_field(by_weight).sum(dim=1), _by_field(by_bias).sum(dim=1)
+        by_field = torch.stack(by_channel).view(2, -1, ORIENTATIONS).sum(dim=2, keepdim=True)
         # What flows through the mean and the variance is an affine map of the input, so batch_norm can apply it.
-        share = weight * inverse * (len(by_bias) / features.numel())
-        slope, offset = share * _per_channel(by_weight), share * _per_channel(by_bias)
+        share = (weight * inverse).mul_(by_field.shape[1] / features.numel())
+        slope, offset = (by_field * share.view(-1, ORIENTATIONS)).view(2, -1)
         through_statistics = functional.batch_norm(features, mean, variance, slope, offset, eps=context.eps)
+        by_weight, by_bias = by_field.view(2, -1)
         return direct.sub_(through_statistics), by_weight, by_bias, None

@@ -25,7 +25,7 @@ class FilterBank:
 
     @classmethod
     def of(cls, basis: Basis) -> "FilterBank | None":
-        """Return the bank that spans a basis in all its turns, if that is 3×3 and the bank small enough to be of use."""
+        """Return the bank that spans a basis in all its turns, if that is 3×3 and the bank small enough to pay."""
         if basis.shape[-1] != 3:
             return None
         taps = basis.to("cpu", torch.float64, copy=True)

@@ -10,7 +10,7 @@ from eqyolo.models.bases import STEM_RINGS, Bases
 from eqyolo.models.blocks import ConvBlock
 from eqyolo.models.field_norm import FieldNorm
 from eqyolo.models.readouts import DistanceConv, OrientationMax, OrientationSoftMax
-from eqyolo.models.resampling import BlurDown, RoundMaxPool
+from eqyolo.models.resampling import BlurDown, RoundMaxPool, Upsample
 from eqyolo.models.steerable import SteerableConv, pointwise_basis
 
 NORM_EPS = 1e-3
@@ -38,7 +38,7 @@ class PlainKit:
         return _plain_block(in_channels, out_channels, 3, stride=2)
 
     def upsample(self) -> nn.Module:
-        return nn.Upsample(scale_factor=2, mode="nearest")
+        return Upsample("nearest")
 
     def pool(self) -> nn.Module:
         return nn.MaxPool2d(5, stride=1, padding=2)
@@ -66,7 +66,7 @@ class SmoothKit(PlainKit):
         return nn.Sequential(blur, self.conv(in_channels, out_channels, 3))
 
     def upsample(self) -> nn.Module:
-        return nn.Upsample(scale_factor=2, mode="bilinear")
+        return Upsample("bilinear")
 
     def pool(self) -> nn.Module:
         return RoundMaxPool()

@@ -30,6 +30,19 @@ class BlurDown(nn.Module):
         return blurred.to(features.dtype)
 
 
+class Upsample(nn.Upsample):
+    """Double a grid. Its gradient comes as a slice of a concatenation's, on which the kernel is ten times slower."""
+
+    def __init__(self, mode: str) -> None:
+        super().__init__(scale_factor=2, mode=mode)
+
+    def forward(self, features: Tensor) -> Tensor:
+        doubled = super().forward(features)
+        if doubled.requires_grad:
+            doubled.register_hook(lambda gradient: gradient.contiguous(memory_format=torch.channels_last))
+        return doubled
+
+
 class RoundMaxPool(nn.Module):
     """A 5×5 maximum without the corners, which reaches about as far along a diagonal as along an axis."""
 

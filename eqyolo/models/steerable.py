@@ -67,7 +67,8 @@ class SteerableConv(nn.Module):
 
     def filters(self) -> tuple[Filters, Tensor | None]:
         """Return the weight, laid out channels-last, and the bias of the plain convolution that does the same."""
-        blocks = torch.tensordot(self.coefficients, self.expansion, dims=2)
+        with torch.autocast(self.coefficients.device.type, enabled=False):  # products this small gain nothing by it
+            blocks = torch.tensordot(self.coefficients, self.expansion, dims=2)
         weight = blocks.permute(0, 2, 3, 4, 1, 5).flatten(4).flatten(0, 1).permute(0, 3, 1, 2)
         return weight, None if self.bias is None else self.bias.repeat_interleave(ORIENTATIONS)
 

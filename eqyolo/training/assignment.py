@@ -7,6 +7,8 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
+from eqyolo.models.architecture import STRIDES
+
 CELLS_PER_OBJECT = 10
 SCORE_POWER = 0.5
 OVERLAP_POWER = 6.0
@@ -58,6 +60,38 @@ def inside(boxes: Float[Tensor, "batch box 4"], centres: Float[Tensor, "cell 2"]
     return (left < x) & (x < right) & (top < y) & (y < bottom)
 
 
+def _cells_within(boxes: Float[Tensor, "box 4"], cells: Float[Tensor, "cell 3"]) -> tuple[Tensor, Tensor]:
+    """Return the pairs that `inside` would mark, as box and cell, without trying every cell on every box."""
+    strides = cells.new_tensor(STRIDES)[:, None]
+    grids = ((cells[-1, :2] + STRIDES[-1] / 2) / strides).long()  # columns and rows at each stride
+    edges = boxes[:, None] / strides - 0.5
+    first = (edges[..., :2].floor().long() + 1).clamp(min=0)
+    spans = (edges[..., 2:].ceil().long().minimum(grids) - first).clamp(min=0)
+    origins = grids.prod(dim=1).cumsum(dim=0) - grids.prod(dim=1) + first[..., 1] * grids[:, 0] + first[..., 0]
+
+    block, place = _runs(spans.prod(dim=-1).flatten())  # a block is one box on one grid
+    width = spans[..., 0].flatten()[block]
+    cell = origins.flatten()[block] + place // width * grids[block % len(STRIDES), 0] + place % width
+    return block // len(STRIDES), cell
+
+
+def _runs(lengths: Int[Tensor, " run"]) -> tuple[Tensor, Tensor]:
+    """Lay runs end to end, and return each element's run and its place in it."""
+    run = torch.repeat_interleave(lengths)
+    return run, torch.arange(len(run), device=run.device) - (lengths.cumsum(dim=0) - lengths)[run]
+
+
+def _ranks(groups: Int[Tensor, " pair"], values: Float[Tensor, " pair"]) -> Int[Tensor, " pair"]:
+    """Return each value's place within its group, from 0 for the largest."""
+    by_value = values.argsort(descending=True, stable=True)
+    order = by_value[groups[by_value].argsort(stable=True)]
+    return torch.empty_like(order).scatter_(0, order, _runs(groups.bincount())[1])
+
+
+def _group_maxima(groups: Int[Tensor, " pair"], values: Float[Tensor, " pair"], count: int) -> Float[Tensor, " pair"]:
+    return values.new_zeros(count).scatter_reduce(0, groups, values, "amax")[groups]
+
+
 @torch.no_grad()
 def assign(
     scores: Float[Tensor, "batch class cell"],
@@ -66,29 +100,24 @@ def assign(
     targets: Targets,
 ) -> Assignment:
     """Give each object the cells inside it that already agree with it best, in class and in box."""
+    present = targets.classes >= 0
+    pictures, truths, classes = present.nonzero()[:, 0], targets.boxes[present], targets.classes[present]
     # A box thinner than the finest stride could fall between all centres, and would never be learnt.
-    middles, halves = (targets.boxes[..., :2] + targets.boxes[..., 2:]) / 2, targets.boxes[..., 2:] / 2
-    halves = (halves - targets.boxes[..., :2] / 2).clamp(min=cells[0, 2] / 2 + 1e-3)
-    candidates = inside(torch.cat([middles - halves, middles + halves], dim=-1), cells[:, :2])
-    picture, target, cell = (candidates & (targets.classes >= 0)[..., None]).nonzero(as_tuple=True)
+    middles = (truths[:, :2] + truths[:, 2:]) / 2
+    halves = ((truths[:, 2:] - truths[:, :2]) / 2).clamp(min=STRIDES[0] / 2 + 1e-3)
+    target, cell = _cells_within(torch.cat([middles - halves, middles + halves], dim=-1), cells)
+    picture = pictures[target]
 
-    overlap = scores.new_zeros(candidates.shape)
-    alignment = scores.new_zeros(candidates.shape)
-    overlaps = complete_iou(targets.boxes[picture, target], boxes[picture, cell]).clamp(min=TINY**0.25)
-    own_scores = scores[picture, targets.classes[picture, target], cell]
-    overlap[picture, target, cell] = overlaps
-    alignment[picture, target, cell] = own_scores**SCORE_POWER * overlaps**OVERLAP_POWER
-
-    best = alignment.topk(min(CELLS_PER_OBJECT, len(cells)), dim=-1).indices
-    chosen = torch.zeros_like(candidates).scatter_(-1, best, True) & (alignment > 0)
+    overlap = complete_iou(truths[target], boxes[picture, cell]).clamp(min=TINY**0.25)
+    alignment = scores[picture, classes[target], cell] ** SCORE_POWER * overlap**OVERLAP_POWER
+    chosen = (_ranks(target, alignment) < CELLS_PER_OBJECT) & (alignment > 0)
     # A cell that several objects chose goes to the object that its box overlaps most.
-    closest = torch.zeros_like(candidates).scatter_(1, overlap.max(dim=1, keepdim=True).indices, True)
-    chosen = torch.where(chosen.sum(dim=1, keepdim=True) > 1, closest, chosen)
+    place = picture * len(cells) + cell
+    claims = place[chosen].bincount(minlength=len(boxes) * len(cells))[place]
+    chosen = torch.where(claims > 1, _ranks(place, overlap) == 0, chosen)
 
     # An object's best cell should score that object's best overlap, and its other cells in proportion.
-    alignment, overlap = alignment * chosen, overlap * chosen
-    wanted = alignment * overlap.amax(dim=-1, keepdim=True) / (alignment.amax(dim=-1, keepdim=True) + TINY)
-    picture, target, cell = chosen.nonzero(as_tuple=True)
-    return Assignment(
-        picture, cell, targets.boxes[picture, target], targets.classes[picture, target], wanted[picture, target, cell]
-    )
+    target, overlap, alignment = target[chosen], overlap[chosen], alignment[chosen]
+    best_overlap, best_alignment = (_group_maxima(target, values, len(truths)) for values in (overlap, alignment))
+    wanted = alignment * best_overlap / (best_alignment + TINY)
+    return Assignment(picture[chosen], cell[chosen], truths[target], classes[target], wanted)

@@ -29,9 +29,9 @@ class Loss:
 
 
 def detection_loss(logits: Logits, cells: Float[Tensor, "cell 3"], targets: Targets) -> Loss:
-    side_logits, class_logits = logits.distances[:, :4], logits.classes.float()
+    class_logits = logits.classes.float()
     with torch.no_grad():
-        all_boxes = boxes_from(expected_distances(side_logits.float()).mT, cells)
+        all_boxes = boxes_from(expected_distances(logits.distances[:, :4].float()).mT, cells)
         matches = assign(class_logits.sigmoid(), all_boxes, cells, targets)
         total_score = matches.scores.sum().clamp(min=1)
         wanted_scores = torch.zeros_like(class_logits)
@@ -44,7 +44,7 @@ def detection_loss(logits: Logits, cells: Float[Tensor, "cell 3"], targets: Targ
     )
 
     matched_cells = cells[matches.cell]
-    matched_logits = side_logits[matches.picture, :, :, matches.cell].float()  # match × side × bin
+    matched_logits = logits.distances[matches.picture, :, :, matches.cell][:, :4].float()  # match × side × bin
     boxes = boxes_from(expected_distances(matched_logits.mT).reshape(-1, 4), matched_cells)
     overlap = ((1 - complete_iou(boxes, matches.boxes)) * matches.scores).sum()
 

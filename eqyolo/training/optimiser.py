@@ -28,7 +28,8 @@ def orthogonalise(matrices: Inexact[Tensor, "matrix row col"], dtype: torch.dtyp
     """Push every singular value to about 1, and scale the result to a root mean square of about 1."""
     tall = matrices.shape[1] > matrices.shape[2]
     wide = matrices.mT if tall else matrices
-    wide = (wide / (torch.linalg.matrix_norm(wide, keepdim=True) + 1e-12)).to(dtype)
+    parts = torch.view_as_real(matrices) if matrices.is_complex() else matrices  # a complex norm is far slower
+    wide = (wide / (torch.linalg.vector_norm(parts.flatten(1), dim=1)[:, None, None] + 1e-12)).to(dtype)
     linear, cubic, quintic = NEWTON_SCHULZ
     for _ in range(NEWTON_SCHULZ_STEPS):
         gram = wide @ wide.mH

@@ -14,6 +14,7 @@ from eqyolo.models.decode import cell_table
 from eqyolo.models.detector import Detector
 from eqyolo.models.sources import load_checkpoint
 from eqyolo.replicas import Replicas
+from eqyolo.training.allocator import keep_freed_memory
 from eqyolo.training.assignment import Targets
 from eqyolo.training.loss import detection_loss
 from eqyolo.training.optimiser import Optimiser
@@ -91,6 +92,8 @@ def fast_dtype(device: torch.device) -> torch.dtype:
 
 class Trainer:
     def __init__(self, detector: Detector, device: torch.device, replicas: Replicas) -> None:
+        if device.type == "cpu":
+            keep_freed_memory()
         self.detector = detector.to(device).train()
         for module in detector.modules():
             if isinstance(module, torch.nn.Conv2d):
