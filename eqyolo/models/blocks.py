@@ -43,12 +43,9 @@ class C2f(nn.Module):
         self.mix = conv((2 + repeats) * self.half_channels, out_channels, 1)
 
     def forward(self, features: Tensor) -> Tensor:
-        both_halves = self.enter(features)
-        seen = [both_halves]
-        latest = both_halves[:, self.half_channels :]
+        seen = list(self.enter(features).chunk(2, dim=1))
         for step in self.steps:
-            latest = step(latest)
-            seen.append(latest)
+            seen.append(step(seen[-1]))
         return self.mix(torch.cat(seen, dim=1))
 
 

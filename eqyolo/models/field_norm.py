@@ -16,7 +16,8 @@ class FieldNorm(nn.BatchNorm2d):
     def forward(self, features: Tensor) -> Tensor:
         assert self.running_mean is not None and self.running_var is not None and self.momentum is not None
         if not self.training:
-            mean, variance, weight, bias = _per_channel(self.running_mean, self.running_var, self.weight, self.bias)
+            mean, variance = _per_channel(self.running_mean, self.running_var)
+            weight, bias = _per_channel(self.weight, self.bias)
             return functional.batch_norm(features, mean, variance, weight, bias, eps=self.eps)
         normalised, mean, variance = _Normalise.apply(features, self.weight, self.bias, self.eps)
         count = features.numel() // len(mean)
