@@ -9,7 +9,8 @@ import numpy as np
 
 from eqyolo.errors import EqyoloError
 from eqyolo.explain.subject import Place, Selection, Subject, Thing, look, strongest
-from eqyolo.inference.canvas import Canvas, Resized, transform, translation, turning, turning_between
+from eqyolo.inference.affine import transform, translation, turning, turning_between
+from eqyolo.inference.canvas import Canvas, Resized
 from eqyolo.inference.detections import Detections
 from eqyolo.inference.merging import merge_turns
 from eqyolo.inference.model import Model

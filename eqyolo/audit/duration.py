@@ -10,7 +10,8 @@ import numpy as np
 from eqyolo.audit.settings import AuditSettings
 from eqyolo.audit.trials import Plan
 from eqyolo.data.dataset import Item
-from eqyolo.inference.canvas import Resized, Size
+from eqyolo.inference.affine import Size
+from eqyolo.inference.canvas import Resized
 from eqyolo.inference.model import Model
 from eqyolo.inference.tiles import tiles_of
 

@@ -7,12 +7,14 @@ from jaxtyping import Int
 
 from eqyolo.data.labels import Labels
 from eqyolo.evaluation.matching import IOU_THRESHOLDS, Matches, overlapping_pairs
-from eqyolo.inference.detections import Boxes, Detections, overlaps
-from eqyolo.inference.tracking import mismatch
+from eqyolo.inference.boxes import overlaps
+from eqyolo.inference.detections import Detections
+from eqyolo.inference.neighbours import Indices, neighbours_between
+from eqyolo.inference.stacks import sheet_of
+from eqyolo.inference.tracking import mismatch, reach
 
 ON_OBJECT_OVERLAP = 0.3  # a box this close is about the object, even if its centre or length is off
 FAINTEST = 0.01  # a weaker box gives its object a score only where it answers it
-CHUNK = 256
 
 
 class Outcome(IntEnum):
@@ -46,9 +48,9 @@ def fates(found: Detections, matches: Matches, candidates: Detections, labels: L
     """Return a FATE for each label that is no crowd. `candidates` scored above `conf` before suppression.
 
     The first that applies: found; a poor box of its class lies on it; a right box was suppressed; a box of another
-    class lies on it; missed.
+    class lies on it; missed. The detections and the labels may be stacks.
     """
-    result = np.zeros(len(labels), FATE)
+    result, class_count = np.zeros(len(labels), FATE), len(found.class_names)
     result["outcome"], result["said"] = Outcome.MISSED, -1
     answered, shown = matches.label[:, 0], found.scores > conf
     result["score"][answered[answered >= 0]] = found.scores[answered >= 0]
@@ -58,7 +60,7 @@ def fates(found: Detections, matches: Matches, candidates: Detections, labels: L
         """Give open objects this outcome, each by the first of its boxes."""
         objects, first = np.unique(objects, return_index=True)
         boxes, objects = boxes[first][open_cases[objects]], objects[open_cases[objects]]
-        result["outcome"][objects], result["said"][objects] = outcome, source.classes[boxes]
+        result["outcome"][objects], result["said"][objects] = outcome, source.classes[boxes] % class_count
         result["offset"][objects] = source.boxes[boxes] - labels.boxes[objects]
         if outcome in (Outcome.FOUND, Outcome.POOR_BOX):
             result["score"][objects] = source.scores[boxes]
@@ -68,34 +70,44 @@ def fates(found: Detections, matches: Matches, candidates: Detections, labels: L
     settle(Outcome.FOUND, found, right, answered[right])
     if open_cases.any():
         spare = np.flatnonzero(shown & (answered < 0))
-        under = _objects_under(found.boxes[spare], labels)
+        under = _objects_under(found.take(spare), labels)
         spare, under = spare[under >= 0], under[under >= 0]
         same_class = found.classes[spare] == labels.classes[under]
         settle(Outcome.POOR_BOX, found, spare[same_class], under[same_class])
         settle(Outcome.SUPPRESSED, candidates, *_suppressed(candidates, found.take(shown), labels, open_cases))
         settle(Outcome.WRONG_CLASS, found, spare[~same_class], under[~same_class])
         faint = found.take(~shown & (answered < 0) & (found.scores > FAINTEST))
-        np.maximum.at(result["score"], *_faint_scores(faint, labels, result["said"] != labels.classes))
+        np.maximum.at(result["score"], *_faint_scores(faint, labels, result["said"] != labels.classes % class_count))
     return result[~labels.crowd]
 
 
-def _objects_under(boxes: Boxes, labels: Labels) -> Int[np.ndarray, " box"]:
+def _objects_under(found: Detections, labels: Labels) -> Int[np.ndarray, " box"]:
     """Return the object that each box is about, or -1. Centres decide, since a turned label's shape may be a guess."""
-    under = np.full(len(boxes), -1)
-    for start in range(0, len(boxes), CHUNK):
-        some = boxes[start : start + CHUNK]
-        apart, overlap = mismatch(some, labels.boxes), overlaps(some, labels.boxes)
-        on = ((apart < 1) | (overlap >= ON_OBJECT_OVERLAP)) & ~labels.crowd
-        nearest = np.where(on, np.where(apart < 1, apart, 2 - overlap), np.inf).argmin(axis=1)
-        under[start : start + CHUNK] = np.where(on.any(axis=1), nearest, -1)
+
+    def distance(box: Indices, label: Indices) -> np.ndarray:
+        boxes, truths = found.boxes[box], labels.boxes[label]
+        apart, overlap = mismatch(boxes, truths), overlaps(boxes, truths)
+        return np.where(apart < 1, apart, np.where(overlap >= ON_OBJECT_OVERLAP, 2 - overlap, np.inf))
+
+    boxes, truths = (each + reach(each)[:, None] * (-1, -1, 1, 1) for each in (found.boxes, labels.boxes))
+    box, label = neighbours_between(
+        boxes,
+        sheet_of(found),
+        truths,
+        labels.classes // len(found.class_names),
+        where=lambda box, label: (distance(box, label) < np.inf) & ~labels.crowd[label],
+    )
+    order = np.lexsort((label, distance(box, label)))
+    box, nearest = np.unique(box[order], return_index=True)
+    under = np.full(len(found), -1)
+    under[box] = label[order][nearest]
     return under
 
 
 def _faint_scores(faint: Detections, labels: Labels, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return objects and the scores of their class's boxes on them, so that a score does not hang on an IoU of 0.5."""
-    box, label, _ = overlapping_pairs(faint.boxes, labels[wanted], 0)
-    near = faint.take(np.unique(box[faint.classes[box] == labels.classes[wanted][label]]))
-    under = _objects_under(near.boxes, labels)
+    near = faint.take(np.unique(overlapping_pairs(faint, labels[wanted], 0)[0]))
+    under = _objects_under(near, labels)
     own = (under >= 0) & wanted[under] & (near.classes == labels.classes[under])
     return under[own], near.scores[own]
 
@@ -104,14 +116,12 @@ def _suppressed(
     candidates: Detections, kept: Detections, labels: Labels, open_cases: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the candidates that would have answered an open object but did not survive, and those objects."""
-    box, label, _ = overlapping_pairs(candidates.boxes, labels[open_cases], IOU_THRESHOLDS[0])
-    label = np.flatnonzero(open_cases)[label]
-    right = np.flatnonzero(candidates.classes[box] == labels.classes[label])
-    if len(right):
+    box, label, _ = overlapping_pairs(candidates, labels[open_cases], IOU_THRESHOLDS[0])
+    order = np.argsort(box, kind="stable")
+    if len(order):
         survivors = set(_identities(kept))
-        right = right[[identity not in survivors for identity in _identities(candidates.take(box[right]))]]
-    right = right[np.argsort(box[right], kind="stable")]
-    return box[right], label[right]
+        order = order[[identity not in survivors for identity in _identities(candidates.take(box[order]))]]
+    return box[order], np.flatnonzero(open_cases)[label[order]]
 
 
 def _identities(found: Detections) -> list[tuple[int, ...]]:

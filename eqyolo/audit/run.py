@@ -1,7 +1,7 @@
 """A whole audit: sample, estimate, measure, summarise, write."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +10,8 @@ from eqyolo.audit.bootstrap import Bootstrap
 from eqyolo.audit.commands import training_commands
 from eqyolo.audit.duration import expected_seconds, in_words
 from eqyolo.audit.entrants import Entrant, enter
-from eqyolo.audit.groups import group_pictures, thumbnail
-from eqyolo.audit.journal import Journal, discard_journals, has_records, open_journals, picture_key
-from eqyolo.audit.measure import measure
+from eqyolo.audit.groups import group_pictures
+from eqyolo.audit.journal import Journal, discard_journals, has_records, open_journals
 from eqyolo.audit.report import report_html
 from eqyolo.audit.results import AuditResult, Evidence
 from eqyolo.audit.settings import AuditSettings
@@ -20,6 +19,7 @@ from eqyolo.audit.summary import Sample, summarise
 from eqyolo.audit.tables import audit_csv, audit_json
 from eqyolo.audit.trials import Plan
 from eqyolo.audit.verdict import caveats, comparisons, counted, judge
+from eqyolo.audit.visits import Visit, visit_all
 from eqyolo.data.dataset import Dataset, Item
 from eqyolo.errors import EqyoloError
 from eqyolo.files import write_file
@@ -30,15 +30,6 @@ from eqyolo.replicas import join_replicas
 OUTPUTS = ("report.html", "audit.json", "audit.csv")
 DEFAULTS = AuditSettings()
 LONG_SECONDS = 600
-
-
-@dataclass(frozen=True, slots=True)
-class _Visit:
-    """What stays in memory of one picture."""
-
-    key: str = ""
-    thumbnail: bytes = b""
-    problem: str | None = None
 
 
 def audit(
@@ -75,7 +66,7 @@ def audit(
                 say(note)
         replicas.gather(None)  # the leader has counted the earlier records before any new one is written
         share = dataset.items[replicas.rank :: replicas.count]
-        shares = replicas.gather(_visit_all(share, journals, plan, settings, progress, say))
+        shares = replicas.gather(visit_all(share, journals, plan, settings, progress, say))
         result = None
         if replicas.leads:
             visits = [shares[index % replicas.count][index // replicas.count] for index in range(len(dataset.items))]
@@ -132,42 +123,8 @@ def _forecast(
     )
 
 
-def _visit_all(
-    items: Sequence[Item],
-    journals: Mapping[Entrant, Journal],
-    plan: Plan,
-    settings: AuditSettings,
-    progress: Progress,
-    say: Callable[[str], None],
-) -> list[_Visit]:
-    """See to it that every picture that can be read has a record of every model."""
-    done, total = 0, len(items) * len(journals) * len(plan.passes)
-
-    def advance(passes: int = 1) -> None:
-        nonlocal done
-        done += passes
-        progress(done, total)
-
-    def visit(item: Item) -> _Visit:
-        try:
-            picture = item.read()
-        except EqyoloError as error:
-            say(f"Left out: {error}")
-            advance(len(journals) * len(plan.passes))
-            return _Visit(problem=str(error))
-        key = picture_key(item, picture)
-        for entrant, journal in journals.items():
-            if journal.find(key) is None:
-                journal.write(key, measure(entrant, picture, item.labels, plan, settings, advance))
-            else:
-                advance(len(plan.passes))
-        return _Visit(key, thumbnail(picture))
-
-    return [visit(item) for item in items]
-
-
 def _gathered(
-    dataset: Dataset, visits: Sequence[_Visit], available: int, settings: AuditSettings
+    dataset: Dataset, visits: Sequence[Visit], available: int, settings: AuditSettings
 ) -> tuple[Sample, Evidence]:
     problems = tuple(visit.problem for visit in visits if visit.problem is not None)
     items = [item for item, visit in zip(dataset.items, visits, strict=True) if visit.problem is None]

@@ -11,7 +11,8 @@ from eqyolo.audit.outcomes import Outcome
 from eqyolo.audit.results import UnstableObject
 from eqyolo.data.dataset import Item, Picture
 from eqyolo.data.labels import Labels
-from eqyolo.inference.canvas import Affine, transform, translation, turning, warp
+from eqyolo.inference.affine import Affine, transform, translation, turning
+from eqyolo.inference.canvas import warp
 
 CROP_SIDE = 112
 CROP_LENGTHS = 1.9  # of the object

@@ -1,8 +1,9 @@
 """From records by picture to scores by trial. The rows are dealt into a file for each trial, and scored one by one."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +41,7 @@ class Tally:
         self.labels = np.zeros((classes, bootstrap.units), int)
         self.box_only = 0
         self.seconds = np.zeros(trials)
+        self._unwritten: defaultdict[str, bytearray] = defaultdict(bytearray)  # by file
 
     @property
     def classes(self) -> Int[np.ndarray, " class"]:
@@ -58,12 +60,20 @@ class Tally:
         cases["class"], cases["unit"], cases["flip"] = record.classes, unit, found != found[0]
         marks = record.marks.copy()
         marks["unit"] = unit
-        for trial, own_marks in enumerate(np.split(marks, np.cumsum(record.mark_counts)[:-1])):
-            for kind, rows in (("cases", cases[trial]), ("marks", own_marks)):
-                with (self.folder / f"{trial}.{kind}").open("ab") as file:
-                    file.write(rows.tobytes())
+        for trial, (start, stop) in enumerate(pairwise([0, *np.cumsum(record.mark_counts)])):
+            self._unwritten[f"{trial}.cases"] += cases[trial].tobytes()
+            self._unwritten[f"{trial}.marks"] += marks[start:stop].tobytes()
+        if sum(map(len, self._unwritten.values())) > CHUNK * MARK.itemsize:
+            self._write()
+
+    def _write(self) -> None:
+        while self._unwritten:
+            name, rows = self._unwritten.popitem()
+            with (self.folder / name).open("ab") as file:
+                file.write(rows)
 
     def scores(self, trial: int, conf: float) -> Scores:
+        self._write()
         labels = self.labels[self.classes]
         ranking = rank(lambda: self._marks(trial), labels, self.bootstrap, conf)
         cases: np.ndarray = np.fromfile(self.folder / f"{trial}.cases", CASE)

@@ -8,7 +8,8 @@ from itertools import product
 import numpy as np
 
 from eqyolo.audit.settings import AuditSettings
-from eqyolo.inference.canvas import Canvas, Resized, translation, turned_size, turning, warp
+from eqyolo.inference.affine import inverse, translation, turned_size, turning
+from eqyolo.inference.canvas import Canvas, Resized, warp
 from eqyolo.inference.merging import TEST_TIME_TURNS
 from eqyolo.models.architecture import LATTICE
 
@@ -36,7 +37,7 @@ class Trial:
     def oblique(self) -> bool:
         return self.angle % 90 != 0
 
-    @property
+    @cached_property
     def passes(self) -> tuple["Trial", ...]:
         """The trials of one pass each that this one is made of."""
         if self.turns == 1:
@@ -98,5 +99,5 @@ def turned_and_back(resized: Resized) -> Resized:
         rimmed = size[0] + 2 * RESAMPLING_RIM, size[1] + 2 * RESAMPLING_RIM
         there = turning(rimmed, RESAMPLING_ANGLE) @ translation(RESAMPLING_RIM - left, RESAMPLING_RIM - top)
         turned = warp(resized.pixels, there, turned_size(rimmed, RESAMPLING_ANGLE), fill)
-        block[:] = warp(turned, translation(-left, -top) @ np.linalg.inv(there), size, fill)
+        block[:] = warp(turned, translation(-left, -top) @ inverse(there), size, fill)
     return replace(resized, pixels=pixels)

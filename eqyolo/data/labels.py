@@ -7,6 +7,7 @@ from jaxtyping import Bool, Float, Int
 from numpy.typing import ArrayLike
 
 Outline = Float[np.ndarray, "point 2"]
+Maps = Float[np.ndarray, "*box row 3"]  # one affine map, or one for each box
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,13 +54,16 @@ def bounds(outline: Outline) -> Float[np.ndarray, " 4"]:
     return np.concatenate([outline.min(axis=0), outline.max(axis=0)])
 
 
-def moved_boxes(boxes: Float[np.ndarray, "box 4"], matrix: Float[np.ndarray, "row 3"]) -> Float[np.ndarray, "box 4"]:
+def moved_points(points: Float[np.ndarray, "box 2"], matrix: Maps) -> Float[np.ndarray, "box 2"]:
+    return points[:, :1] * matrix[..., :2, 0] + points[:, 1:] * matrix[..., :2, 1] + matrix[..., :2, 2]
+
+
+def moved_boxes(boxes: Float[np.ndarray, "box 4"], matrix: Maps) -> Float[np.ndarray, "box 4"]:
     """Return the upright boxes after an affine map, taking each to hold its inscribed ellipse.
 
     That is exact for quarter turns, and in between it does not inflate as turned corners would (a square by 41% a
     side at 45°).
     """
-    linear, offset = matrix[:2, :2], matrix[:2, 2]
-    centres = (boxes[:, :2] + boxes[:, 2:]) / 2 @ linear.T + offset
-    halves = np.sqrt(((boxes[:, 2:] - boxes[:, :2]) / 2) ** 2 @ (linear**2).T)
-    return np.hstack([centres - halves, centres + halves])
+    centres, halves = moved_points((boxes[:, :2] + boxes[:, 2:]) / 2, matrix), (boxes[:, 2:] - boxes[:, :2]) / 2
+    halves = np.sqrt(halves[:, :1] ** 2 * matrix[..., :2, 0] ** 2 + halves[:, 1:] ** 2 * matrix[..., :2, 1] ** 2)
+    return np.concatenate([centres - halves, centres + halves], axis=1)

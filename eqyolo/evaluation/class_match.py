@@ -71,8 +71,10 @@ class ClassMatch:
         return notes
 
     def translate(self, detections: Detections, iou: float | None = None) -> Detections:
-        """Return the detections under the data's classes. With `iou`, classes that merge also suppress each other."""
-        classes = np.array(self.data_class_of)[detections.classes]
-        renamed = replace(detections, classes=classes, class_names=self.data_names).take(classes >= 0)
+        """Return detections, or a stack, under the data's classes. With `iou`, merged classes suppress each other."""
+        sheets, classes = np.divmod(detections.classes, len(self.model_names))
+        classes = np.array(self.data_class_of)[classes]
+        renamed = replace(detections, classes=sheets * len(self.data_names) + classes, class_names=self.data_names)
+        renamed = renamed.take(classes >= 0)
         matched = [index for index in self.data_class_of if index >= 0]
         return renamed.take(renamed.survivors(iou)) if iou is not None and len(set(matched)) < len(matched) else renamed

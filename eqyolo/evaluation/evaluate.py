@@ -11,7 +11,7 @@ from eqyolo.errors import EqyoloError
 from eqyolo.evaluation.class_match import ClassMatch, check_renames
 from eqyolo.evaluation.matching import Matches, match
 from eqyolo.evaluation.precision import average_precision
-from eqyolo.inference.canvas import turning
+from eqyolo.inference.affine import turning
 from eqyolo.inference.detections import DEFAULT_CONF, check_thresholds
 from eqyolo.inference.model import Model
 from eqyolo.progress import Progress, silent

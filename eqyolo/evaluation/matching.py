@@ -7,10 +7,11 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from eqyolo.data.labels import Labels
-from eqyolo.inference.detections import Boxes, Detections, areas, intersections
+from eqyolo.inference.boxes import areas, intersections
+from eqyolo.inference.detections import Detections
+from eqyolo.inference.neighbours import Indices, neighbours_between
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
-CHUNK = 512
 
 Pairs = tuple[Int[np.ndarray, " pair"], Int[np.ndarray, " pair"], Float[np.ndarray, " pair"]]
 
@@ -30,30 +31,26 @@ class Matches:
         return Matches(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
 
 
-def overlapping_pairs(boxes: Boxes, labels: Labels, at_least: float) -> Pairs:
-    """Return the box, the label and the IoU of each pair that overlaps so much. A crowd counts the box's area alone."""
-    found = [(np.zeros(0, int), np.zeros(0, int), np.zeros(0))]
-    by_row = np.argsort(boxes[:, 1])
-    for start in range(0, len(boxes), CHUNK):  # band by band, so that a large picture costs no square
-        chunk = by_row[start : start + CHUNK]
-        some = boxes[chunk]
-        near = np.flatnonzero((labels.boxes[:, 3] > some[:, 1].min()) & (labels.boxes[:, 1] < some[:, 3].max()))
-        truths = labels.boxes[near].astype(float)
-        shared = intersections(some, truths)
-        rows, cols = np.nonzero(shared)
-        shared, own = shared[rows, cols], areas(some)[rows]
-        iou = shared / np.where(labels.crowd[near[cols]], own, own + areas(truths)[cols] - shared)
-        enough = iou >= at_least
-        found.append((chunk[rows[enough]], near[cols[enough]], iou[enough]))
-    box, label, iou = (np.concatenate(column) for column in zip(*found, strict=True))
-    return box, label, iou
+def overlapping_pairs(found: Detections, labels: Labels, at_least: float) -> Pairs:
+    """Return the box, the label and the IoU of each pair of one class that overlaps so much.
+
+    Against a crowd, the box's own area stands for the union.
+    """
+    truths = labels.boxes.astype(float)
+
+    def iou(box: Indices, label: Indices) -> Float[np.ndarray, " pair"]:
+        boxes, others = found.boxes[box], truths[label]
+        shared, own = intersections(boxes, others), areas(boxes)
+        return shared / np.maximum(np.where(labels.crowd[label], own, own + areas(others) - shared), 1e-12)
+
+    pairs = neighbours_between(found.boxes, found.classes, truths, labels.classes, lambda *pair: iou(*pair) >= at_least)
+    return *pairs, iou(*pairs)
 
 
 def match(detections: Detections, labels: Labels) -> Matches:
     """Strongest first, give each detection the free label of its class that it overlaps most."""
-    box, label, iou = overlapping_pairs(detections.boxes, labels, IOU_THRESHOLDS[0])
-    same_class = detections.classes[box] == labels.classes[label]
-    order = np.flatnonzero(same_class)[np.lexsort((-label[same_class], -iou[same_class], box[same_class]))]
+    box, label, iou = overlapping_pairs(detections, labels, IOU_THRESHOLDS[0])
+    order = np.lexsort((-label, -iou, box))
     box, label, iou = box[order], label[order], iou[order]
     crowd = labels.crowd[label]
 

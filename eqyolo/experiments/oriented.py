@@ -8,7 +8,8 @@ from eqyolo.data.labels import Labels
 from eqyolo.data.open import open_dataset
 from eqyolo.errors import EqyoloError
 from eqyolo.experiments.lab import Lab, Table
-from eqyolo.inference.canvas import Canvas, turning
+from eqyolo.inference.affine import turning
+from eqyolo.inference.canvas import Canvas
 from eqyolo.inference.model import Model, load
 from eqyolo.inference.oriented import oriented_corners
 from eqyolo.inference.tracking import mismatch
@@ -63,7 +64,7 @@ def measure(model: Model, dataset: Dataset) -> np.ndarray:
                 model.detect_canvas(Canvas(resized, angle)),
             )
             fitted = oriented_corners(found)
-            for outline, apart in zip(turned.outlines, mismatch(turned.boxes, found.boxes), strict=True):
+            for outline, apart in zip(turned.outlines, mismatch(turned.boxes[:, None], found.boxes), strict=True):
                 assert outline is not None
                 if not (apart < 1).any():
                     rows.append((angle, np.nan, np.nan))

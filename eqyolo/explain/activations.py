@@ -11,7 +11,8 @@ from torch.nn import functional
 
 from eqyolo.explain.names import LAYERS, check_names
 from eqyolo.explain.subject import Subject, remembered
-from eqyolo.inference.canvas import Affine, Canvas, Window, transform, translation
+from eqyolo.inference.affine import Affine, transform, translation
+from eqyolo.inference.canvas import Canvas, Window
 from eqyolo.inference.model import Model
 from eqyolo.models.architecture import ORIENTATIONS
 from eqyolo.models.detector import Detector
@@ -82,7 +83,7 @@ def resample(features: Features, source: Subject, target: Subject) -> Features:
 def on_picture(subject: Subject, stride: int, also_in: Subject | None = None) -> Bool[np.ndarray, "row col"]:
     """Mark the cells that lie over the picture, not over its padding, and that another subject's window shows too."""
     points = _cell_centres(subject.window, stride)
-    to_picture = np.linalg.inv(subject.canvas.from_picture) @ translation(subject.window.left, subject.window.top)
+    to_picture = subject.canvas.to_picture @ translation(subject.window.left, subject.window.top)
     shown = Window(0, 0, *subject.canvas.resized.picture_size).holds(transform(to_picture, points))
     if also_in is not None:
         shown &= Window(0, 0, *also_in.window.size).holds(transform(between_windows(subject, also_in), points))

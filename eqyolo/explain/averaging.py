@@ -11,7 +11,8 @@ from eqyolo.errors import EqyoloError
 from eqyolo.evaluation.class_match import find_class
 from eqyolo.explain.saliency import CellOutputs, Maps, all_maps
 from eqyolo.explain.subject import Subject, remembered
-from eqyolo.inference.canvas import Canvas, transform
+from eqyolo.inference.affine import inverse, transform
+from eqyolo.inference.canvas import Canvas
 from eqyolo.progress import Progress, silent
 
 PICTURE_COUNT = 15
@@ -82,6 +83,6 @@ def _labelled(subject: Subject, class_name: str, dataset: Dataset) -> Iterator[t
 def _detected(subject: Subject, class_index: int) -> Iterator[tuple[Canvas, np.ndarray]]:
     canvas = replace(subject.canvas, shift=(0.0, 0.0))
     found = subject.observation.detections()
-    to_canvas = np.linalg.inv(canvas.to_turned)
+    to_canvas = inverse(canvas.to_turned)
     for box in found.boxes[found.classes == class_index][:PICTURE_COUNT]:
         yield canvas, transform(to_canvas, box.reshape(2, 2).mean(axis=0))

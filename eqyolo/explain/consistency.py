@@ -9,7 +9,7 @@ from eqyolo.explain.activations import correlation, resample
 from eqyolo.explain.names import TARGETS, check_names
 from eqyolo.explain.saliency import saliency_sheet
 from eqyolo.explain.subject import Subject
-from eqyolo.inference.canvas import rotation
+from eqyolo.inference.affine import rotation
 
 
 @dataclass(frozen=True, eq=False)

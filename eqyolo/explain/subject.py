@@ -10,8 +10,10 @@ from eqyolo.data.classes import listing
 from eqyolo.data.labels import moved_boxes
 from eqyolo.errors import EqyoloError
 from eqyolo.evaluation.class_match import find_class
-from eqyolo.inference.canvas import Canvas, Window, transform, turning, turning_between
-from eqyolo.inference.detections import Boxes, Cell, Detections
+from eqyolo.inference.affine import inverse, transform, turning, turning_between
+from eqyolo.inference.boxes import Boxes
+from eqyolo.inference.canvas import Canvas, Window
+from eqyolo.inference.detections import Cell, Detections
 from eqyolo.inference.model import Model, PictureSource
 from eqyolo.inference.observation import Observation, centres_of, check_cell
 from eqyolo.inference.tiles import tile_at, tiles_of
@@ -38,7 +40,7 @@ class Place:
     @classmethod
     def of(cls, cell: Cell, canvas: Canvas) -> "Place":
         check_cell(cell, canvas.size)
-        x, y = transform(np.linalg.inv(canvas.from_picture), np.array(cell.centre)).tolist()
+        x, y = transform(canvas.to_picture, np.array(cell.centre)).tolist()
         return cls(x, y, cell.stride)
 
 
@@ -91,7 +93,7 @@ class Subject:
         """Where the selection lies on the canvas."""
         if isinstance(self.selection, Place):
             return transform(self.canvas.from_picture, np.array([self.selection.x, self.selection.y]))
-        to_upright = np.linalg.inv(turning(self.canvas.resized.picture_size, self.selection.angle))
+        to_upright = inverse(turning(self.canvas.resized.picture_size, self.selection.angle))
         return transform(self.canvas.from_picture @ to_upright, np.reshape(self.selection.box, (2, 2)).mean(axis=0))
 
     @cached_property
@@ -138,7 +140,7 @@ class Subject:
     @property
     def canvas_box(self) -> Float[np.ndarray, " 4"]:
         """The selected cell's box, on the canvas."""
-        return moved_boxes(self.answer.boxes, np.linalg.inv(self.canvas.to_turned))[0]
+        return moved_boxes(self.answer.boxes, inverse(self.canvas.to_turned))[0]
 
     @property
     def thing(self) -> Thing:
@@ -157,7 +159,7 @@ class Subject:
         observation, expected = self.observation, self.expected_box()
         reach = (expected[0, 2:] - expected[0, :2]).max() * self.canvas.resized.scale / 2 + STRIDES[-1]
         near = np.flatnonzero((np.abs(centres_of(observation.cells) - self.point) < reach).all(axis=1))
-        return near[mismatch(expected, observation.boxes_at(near))[0] < 1]
+        return near[mismatch(expected, observation.boxes_at(near)) < 1]
 
     def best_answer(self) -> int | None:
         cells = self.answering_cells()

@@ -14,8 +14,10 @@ from PIL import Image, ImageDraw, ImageFont
 from eqyolo.data.dataset import Picture
 from eqyolo.data.labels import bounds
 from eqyolo.figures.colours import CLASS_COLOURS, FATE_COLOURS
-from eqyolo.inference.canvas import Affine, Canvas, transform, translation, turn_picture, turning, warp
-from eqyolo.inference.detections import DEFAULT_CONF, Detections, intersections
+from eqyolo.inference.affine import Affine, transform, translation, turning
+from eqyolo.inference.boxes import intersections
+from eqyolo.inference.canvas import Canvas, turn_picture, warp
+from eqyolo.inference.detections import DEFAULT_CONF, Detections
 from eqyolo.inference.model import Model, PictureSource, as_picture
 from eqyolo.inference.oriented import oriented_corners
 from eqyolo.inference.tracking import changes, second_guesses
@@ -72,7 +74,7 @@ def _draw_marks(image: Image.Image, marks: list[_Mark], to_image: Affine) -> Non
                 if 0 <= y <= image.height - TAG_HEIGHT
             ]
         ).reshape(-1, 4)
-        for place in places[intersections(places, taken).max(axis=1) < TAG_HEIGHT][:1]:
+        for place in places[intersections(places[:, None], taken).max(axis=1) < TAG_HEIGHT][:1]:
             pen.rectangle(place.tolist(), mark.colour)
             pen.text((place[0] + 2, place[1]), text, "black", font)
             taken = np.vstack([taken, place])

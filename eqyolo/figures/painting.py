@@ -9,7 +9,7 @@ from jaxtyping import Float
 from eqyolo.data.dataset import Picture
 from eqyolo.explain.subject import Subject
 from eqyolo.figures.colours import Scale
-from eqyolo.inference.canvas import Affine, transform, translation
+from eqyolo.inference.affine import Affine, transform, translation
 
 CLOSE_UP_LENGTHS = 3  # of the selected box
 MIN_CLOSE_UP = 64

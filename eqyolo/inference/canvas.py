@@ -4,7 +4,7 @@ Every step commutes with quarter turns, which is what keeps Eq-YOLO exact on pic
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import cv2
@@ -13,13 +13,12 @@ from jaxtyping import Bool, Float
 
 from eqyolo.data.dataset import Picture
 from eqyolo.errors import EqyoloError
+from eqyolo.inference.affine import Affine, Size, inverse, rotation, transform, translation, turned_size, turning
+from eqyolo.memo import Memo
 from eqyolo.models.architecture import LATTICE
 
 MAX_RESIZED_PIXELS = 250_000_000
 HALF_PIXEL_TAPS = np.array([-1, 9, 9, -1], np.float32) / 16
-
-Affine = Float[np.ndarray, "3 3"]  # acts on (x, y, 1); pixel (0, 0) covers the square from (0, 0) to (1, 1)
-Size = tuple[int, int]  # width, height
 
 
 @dataclass(frozen=True)
@@ -47,42 +46,11 @@ def check_scale(scale: float) -> None:
         raise EqyoloError(f"The scale must be a number above 0, not {scale:g}.")
 
 
-def translation(x: float, y: float) -> Affine:
-    return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]], float)
-
-
-def rotation(angle: float) -> Affine:
-    """Return the turn by `angle` degrees, anticlockwise on screen, about the origin."""
-    cos, sin = (round(part(math.radians(angle % 360)), 15) for part in (math.cos, math.sin))
-    return np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
-
-
-def transform(matrix: Affine, points: Float[np.ndarray, "*any 2"]) -> Float[np.ndarray, "*any 2"]:
-    return points @ matrix[:2, :2].T + matrix[:2, 2]
-
-
-def turned_size(size: Size, angle: float) -> Size:
-    """Return the size that holds the whole picture after the turn, corners included."""
-    width, height = np.ceil(np.abs(rotation(angle)[:2, :2]) @ size - 1e-6)
-    return int(width), int(height)
-
-
-def turning(size: Size, angle: float) -> Affine:
-    """Return the map from a picture's pixels to those of the turned picture."""
-    width, height = turned_size(size, angle)
-    return translation(width / 2, height / 2) @ rotation(angle) @ translation(-size[0] / 2, -size[1] / 2)
-
-
-def turning_between(size: Size, angle: float, other_angle: float) -> Affine:
-    """Return the map from a picture turned by one angle to the same picture turned by another."""
-    return turning(size, other_angle) @ np.linalg.inv(turning(size, angle))
-
-
 def warp(
     pixels: np.ndarray, matrix: Affine, size: Size, fill: float, interpolation: int = cv2.INTER_CUBIC
 ) -> np.ndarray:
     """Resample pixels under an affine map, touching only those that land in `size`."""
-    corners = transform(np.linalg.inv(matrix), np.array([[0, 0], [size[0], 0], [0, size[1]], size]))
+    corners = transform(inverse(matrix), np.array([[0, 0], [size[0], 0], [0, size[1]], size]))
     last = np.array(pixels.shape[1::-1]) - 1
     left, top = np.clip(corners.min(axis=0) - 3, 0, last).astype(int)
     right, bottom = np.clip(corners.max(axis=0) + 3, 0, last).astype(int) + 1
@@ -145,6 +113,7 @@ class Canvas:
     angle: float = 0.0
     shift: tuple[float, float] = (0.0, 0.0)  # moves the picture under the grids, in the canvas's pixels
     margin: int = 0  # more fill on every side, in multiples of 32, so that a shift cuts nothing off
+    drawings: Memo | None = field(default=None, compare=False)  # lets quarter turns share one resampling of the input
 
     def __post_init__(self) -> None:
         check_angle(self.angle)
@@ -165,32 +134,37 @@ class Canvas:
         return turned_size(self.resized.picture_size, self.angle)
 
     @cached_property
-    def _centre(self) -> Float[np.ndarray, " 2"]:
-        centre = np.array(self.size) / 2 + self.shift
+    def _centre(self) -> tuple[float, float]:
+        x, y = self.size[0] / 2 + self.shift[0], self.size[1] / 2 + self.shift[1]
         if self.resized.letterboxed:  # Ultralytics puts an odd row or column of padding at the end
-            centre -= np.array(turned_size(self.resized.size, self.angle)) % 2 / 2
-        return centre
+            width, height = turned_size(self.resized.size, self.angle)
+            return x - width % 2 / 2, y - height % 2 / 2
+        return x, y
 
     @cached_property
     def from_picture(self) -> Affine:
         """The map from the pixels of the user's upright picture to the canvas."""
         (width, height), (new_width, new_height) = self.resized.picture_size, self.resized.size
-        stretch = np.diag([new_width / width, new_height / height, 1])
-        return translation(*self._centre) @ rotation(self.angle) @ stretch @ translation(-width / 2, -height / 2)
+        centred = [[new_width / width, 0, -new_width / 2], [0, new_height / height, -new_height / 2], [0, 0, 1]]
+        return translation(*self._centre) @ rotation(self.angle) @ np.array(centred)
+
+    @cached_property
+    def to_picture(self) -> Affine:
+        return inverse(self.from_picture)
 
     @cached_property
     def to_turned(self) -> Affine:
         """The map from the canvas to the pixels of the user's turned picture."""
-        return turning(self.resized.picture_size, self.angle) @ np.linalg.inv(self.from_picture)
+        return turning(self.resized.picture_size, self.angle) @ self.to_picture
 
     def map_to(self, other: "Canvas") -> Affine:
         """The map from this canvas to another of the same picture."""
-        return other.from_picture @ np.linalg.inv(self.from_picture)
+        return other.from_picture @ self.to_picture
 
     def shows_picture(self, window: Window) -> bool:
         """Whether a window holds more than fill. Much of a long picture's canvas does not, at an oblique angle."""
         corners = np.array([(x, y) for x in (window.left, window.right) for y in (window.top, window.bottom)])
-        in_picture = transform(np.linalg.inv(self.from_picture), corners)
+        in_picture = transform(self.to_picture, corners)
         return bool((in_picture.max(axis=0) > 0).all() and (in_picture.min(axis=0) < self.resized.picture_size).all())
 
     def render(self, window: Window) -> Float[np.ndarray, "height width 3"]:
@@ -200,19 +174,21 @@ class Canvas:
         size = window.size[::-1] if quarter_turns % 2 else window.size
         middle = np.array([window.left + window.right, window.top + window.bottom]) / 2
         centre = transform(rotation(-90 * quarter_turns), self._centre - middle) + np.array(size) / 2
-        pixels = self.resized.pixels
-        white = np.iinfo(pixels.dtype).max
-        fill = self.resized.fill * white // 255
-        corner = centre - np.array(self.resized.size) / 2
-        if rest == 0 and not np.any(corner % 0.5):
-            drawn = _paste(pixels, corner, size, fill)
-        else:
-            matrix = translation(*centre) @ rotation(rest) @ translation(*(corner - centre))
-            drawn = warp(pixels, matrix, size, fill)
+        draw = _draw if self.drawings is None else self.drawings(_draw)
+        drawn = draw(self.resized, rest, tuple(centre.tolist()), size)
         if quarter_turns % 4:
             codes = (cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_CLOCKWISE)
             drawn = cv2.rotate(drawn, codes[int(quarter_turns) - 1])
-        return np.multiply(drawn, np.float32(1 / white), dtype=np.float32)
+        return np.multiply(drawn, np.float32(1 / np.iinfo(self.resized.pixels.dtype).max), dtype=np.float32)
+
+
+def _draw(resized: Resized, angle: float, centre: tuple[float, ...], size: Size) -> np.ndarray:
+    """Return a sheet on which the picture lies turned, with its middle at `centre`."""
+    fill = resized.fill * np.iinfo(resized.pixels.dtype).max // 255
+    to_corner = -np.array(resized.size) / 2
+    if angle == 0 and not np.any((centre + to_corner) % 0.5):
+        return _paste(resized.pixels, centre + to_corner, size, fill)
+    return warp(resized.pixels, translation(*centre) @ rotation(angle) @ translation(*to_corner), size, fill)
 
 
 def _paste(pixels: np.ndarray, corner: Float[np.ndarray, " 2"], size: Size, fill: int) -> np.ndarray:

@@ -12,8 +12,6 @@ from eqyolo.inference.suppression import survivors
 
 DEFAULT_CONF = 0.25
 
-Boxes = Float[np.ndarray, "box 4"]  # x1, y1, x2, y2
-
 
 @dataclass(frozen=True)
 class Cell:
@@ -42,7 +40,7 @@ class Detection:
 class Detections:
     """Objects in the pixels of the turned picture, strongest first. Iterate over it, or use its arrays."""
 
-    boxes: Boxes
+    boxes: Float[np.ndarray, "box 4"]  # x1, y1, x2, y2
     scores: Float[np.ndarray, " box"]
     classes: Int[np.ndarray, " box"]
     cells: Int[np.ndarray, "box 3"]  # stride, row, col
@@ -63,17 +61,14 @@ class Detections:
 
     def take(self, chosen: np.ndarray | slice) -> "Detections":
         """Return those that a mask, a slice or an array of indices picks."""
-        return replace(self, **{name: values[chosen] for name, values in self._arrays().items()})
-
-    def _arrays(self) -> dict[str, Any]:
-        names = ("boxes", "scores", "classes", "cells", "octagons")
-        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+        arrays = self.boxes[chosen], self.scores[chosen], self.classes[chosen], self.cells[chosen]
+        octagons = None if self.octagons is None else self.octagons[chosen]
+        return Detections(*arrays, octagons, self.class_names, self.size)
 
     @staticmethod
     def joined(parts: Sequence["Detections"]) -> "Detections":
-        arrays: dict[str, Any] = {
-            name: np.concatenate([getattr(part, name) for part in parts]) for name in parts[0]._arrays()
-        }
+        names = ("boxes", "scores", "classes", "cells", *(() if parts[0].octagons is None else ("octagons",)))
+        arrays: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
         return replace(parts[0], **arrays).take(np.argsort(-arrays["scores"], kind="stable"))
 
     def survivors(self, iou: float) -> Int[np.ndarray, " kept"]:
@@ -82,27 +77,12 @@ class Detections:
 
     def clipped(self) -> "Detections":
         """Return them cut to the picture, without those that lie wholly in the padding."""
-        boxes = np.clip(self.boxes, 0, self.size * 2)
-        return replace(self, boxes=boxes).take((boxes[:, 2:] > boxes[:, :2]).all(axis=1))
+        boxes = np.minimum(np.maximum(self.boxes, 0), self.size * 2)
+        cut, inside = replace(self, boxes=boxes), boxes[:, 2:] > boxes[:, :2]
+        return cut if inside.all() else cut.take(inside.all(axis=1))
 
 
 def check_thresholds(conf: float, iou: float) -> None:
     for name, value in (("score", conf), ("overlap", iou)):
         if not 0 <= value <= 1:
             raise EqyoloError(f"The {name} threshold must lie between 0 and 1, not {value:g}.")
-
-
-def areas(boxes: Boxes) -> Float[np.ndarray, " box"]:
-    return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
-
-
-def intersections(first: Boxes, second: Boxes) -> Float[np.ndarray, "first second"]:
-    width = np.minimum(first[:, None, 2], second[:, 2]) - np.maximum(first[:, None, 0], second[:, 0])
-    height = np.minimum(first[:, None, 3], second[:, 3]) - np.maximum(first[:, None, 1], second[:, 1])
-    return np.maximum(width, 0) * np.maximum(height, 0)
-
-
-def overlaps(first: Boxes, second: Boxes) -> Float[np.ndarray, "first second"]:
-    """Return the intersection over union of every pair."""
-    shared = intersections(first, second)
-    return shared / np.maximum(areas(first)[:, None] + areas(second) - shared, 1e-12)

@@ -1,21 +1,27 @@
 """Joining detections that come from several passes: the tiles of one canvas, or turned copies of one picture."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
-from eqyolo.data.labels import moved_boxes
+from eqyolo.data.labels import moved_boxes, moved_points
 from eqyolo.errors import EqyoloError
-from eqyolo.inference.canvas import Canvas, transform, turning_between
-from eqyolo.inference.detections import Boxes, Detections, overlaps
+from eqyolo.inference.affine import turning_between
+from eqyolo.inference.boxes import Boxes, PerBox, lengths, overlaps
+from eqyolo.inference.canvas import Canvas
+from eqyolo.inference.detections import Detections
+from eqyolo.inference.neighbours import Indices, neighbours_between
 from eqyolo.inference.observation import centres_of
+from eqyolo.inference.stacks import sheet_of, stack, unstack
 
 TEST_TIME_TURNS = (1, 4, 8)
 VOTE_FLOOR = 0.02  # what a turn must score to count in the mean
 VOTE_OVERLAP = 0.4
 VOTE_LENGTH_RATIO = 1.6  # turning by 45° changes an upright box's longer side by √2 at most
-VOTE_CHUNK = 512
+
+Detect = Callable[[Canvas, float], Detections]  # takes the score threshold
 
 
 def check_turns(turns: int) -> None:
@@ -31,29 +37,38 @@ def merge_tiles(tiles: Iterable[Detections], iou: float) -> Detections:
     return _suppressed(parts, iou).clipped()
 
 
-def merge_turns(
-    detect: Callable[[Canvas, float], Detections], canvas: Canvas, turns: int, conf: float, iou: float
-) -> Detections:
+def merge_turns(detect: Detect, canvas: Canvas, turns: int, conf: float, iou: float) -> Detections:
     """Test-time rotation: run evenly turned copies, turn their boxes back, and let them vote.
 
     An object's score is the mean of its best scores in the copies, one that misses it counting as 0. Its box is the
     score-weighted mean over the copies that are quarter turns away, since only their boxes turn back exactly.
     """
+    return merge_turns_at(detect, canvas, [canvas.angle], turns, conf, iou)[0]
+
+
+def merge_turns_at(
+    detect: Detect, canvas: Canvas, angles: Sequence[float], turns: int, conf: float, iou: float
+) -> list[Detections]:
+    """Hold `merge_turns`'s vote at each of several angles, all in one stack."""
+    canvas_at = cache(lambda angle: replace(canvas, angle=angle))
+    found_on = cache(lambda source: detect(source, min(conf, VOTE_FLOOR)))
+    targets = [canvas_at(angle) for angle in angles]
     copies = []
     for turn in range(turns):
-        other = replace(canvas, angle=canvas.angle + 360 * turn / turns)
-        found = detect(other, min(conf, VOTE_FLOOR))
-        back = turning_between(canvas.resized.picture_size, other.angle, canvas.angle)
-        boxes, cells = moved_boxes(found.boxes, back), _moved_cells(found.cells, other, canvas)
-        copies.append(replace(found, boxes=boxes, cells=cells, octagons=None, size=canvas.turned_size))
-    return vote(copies, conf, iou)
+        sources = [canvas_at((angle + 360 * turn / turns) % 360) for angle in angles]
+        copies.append(_turned_back(stack([found_on(source) for source in sources]), sources, targets))
+    return [sheet.clipped() for sheet in unstack(vote(copies, conf, iou), [target.turned_size for target in targets])]
 
 
-def _moved_cells(cells: np.ndarray, source: Canvas, target: Canvas) -> np.ndarray:
-    """Return the cells of one canvas that lie where these lie on another."""
-    strides = cells[:, :1]
-    places = np.clip(transform(source.map_to(target), centres_of(cells)), 0, np.array(target.size) - 1)
-    return np.hstack([strides, places[:, ::-1].astype(int) // strides])
+def _turned_back(found: Detections, sources: Sequence[Canvas], targets: Sequence[Canvas]) -> Detections:
+    """Move each sheet's boxes and cells from its source to its target."""
+    sheet, routes = sheet_of(found), list(zip(sources, targets, strict=True))
+    turns = np.array([turning_between(start.resized.picture_size, start.angle, end.angle) for start, end in routes])
+    maps = np.array([start.map_to(end) for start, end in routes])
+    last_pixels = np.array([target.size for target in targets]) - 1
+    places, strides = moved_points(centres_of(found.cells), maps[sheet]).clip(0, last_pixels[sheet]), found.cells[:, :1]
+    cells = np.hstack([strides, places[:, ::-1].astype(int) // strides])
+    return replace(found, boxes=moved_boxes(found.boxes, turns[sheet]), cells=cells)
 
 
 def vote(copies: list[Detections], conf: float, iou: float) -> Detections:
@@ -75,7 +90,7 @@ def vote(copies: list[Detections], conf: float, iou: float) -> Detections:
     boxes = np.where(weights[:, None] > 0, weighted / np.maximum(weights, 1e-12)[:, None], leaders.boxes)
     merged = Detections.joined([replace(leaders, boxes=boxes, scores=total / len(copies))])
     merged = merged.take(merged.scores > conf)
-    return merged.take(merged.survivors(iou)).clipped()
+    return merged.take(merged.survivors(iou))
 
 
 def _suppressed(copies: list[Detections], iou: float) -> Detections:
@@ -83,29 +98,28 @@ def _suppressed(copies: list[Detections], iou: float) -> Detections:
     return everything.take(everything.survivors(iou))
 
 
-def _overlaps_in_any_shape(boxes: Boxes, leaders: Boxes) -> np.ndarray:
-    """Return the IoU that each box would have in each leader's shape, or 0 where their lengths are far apart.
+def _overlaps_in_any_shape(boxes: Boxes, leaders: Boxes) -> PerBox:
+    """Return the IoU that each box would have in its leader's shape, or 0 where their lengths are far apart.
 
     A bus along an axis has a long box, and at 45° a square one. Only their centres and lengths can be compared.
     """
-    sizes, own_sizes = (np.maximum(each[:, 2:] - each[:, :2], 1e-6) for each in (leaders, boxes))
-    apart = np.abs((boxes[:, None, :2] + boxes[:, None, 2:]) - (leaders[:, :2] + leaders[:, 2:])) / 2
-    shared = np.maximum(1 - apart / sizes, 0).prod(axis=-1)
-    alike = np.abs(np.log(own_sizes.max(axis=1)[:, None] / sizes.max(axis=1))) < np.log(VOTE_LENGTH_RATIO)
-    return alike * shared / (2 - shared)
+    apart = np.abs((boxes[:, :2] + boxes[:, 2:]) - (leaders[:, :2] + leaders[:, 2:])) / 2
+    across, down = np.maximum(1 - apart / np.maximum(leaders[:, 2:] - leaders[:, :2], 1e-6), 0).T
+    alike = np.abs(np.log(lengths(boxes) / lengths(leaders))) < np.log(VOTE_LENGTH_RATIO)
+    return alike * across * down / (2 - across * down)
 
 
-def _nearest_leaders(copy: Detections, leaders: Detections, same_shape: bool) -> tuple[np.ndarray, np.ndarray]:
+def _nearest_leaders(copy: Detections, leaders: Detections, same_shape: bool) -> tuple[Indices, Indices]:
     """Return which of a copy's boxes overlap a leader of their class, and the strongest such leader of each."""
-    leader_of = np.full(len(copy), -1)
-    by_row = np.argsort(copy.boxes[:, 1])
-    for start in range(0, len(copy), VOTE_CHUNK):  # band by band, so that a large picture costs no square
-        chunk = by_row[start : start + VOTE_CHUNK]
-        boxes = copy.boxes[chunk]
-        near = np.flatnonzero((leaders.boxes[:, 3] > boxes[:, 1].min()) & (leaders.boxes[:, 1] < boxes[:, 3].max()))
-        overlap = (overlaps if same_shape else _overlaps_in_any_shape)(boxes, leaders.boxes[near])
-        agree = (overlap > VOTE_OVERLAP) & (copy.classes[chunk, None] == leaders.classes[near])
-        if len(near):
-            leader_of[chunk] = np.where(agree.any(axis=1), near[agree.argmax(axis=1)], -1)
-    voters = np.flatnonzero(leader_of >= 0)
+    overlap = overlaps if same_shape else _overlaps_in_any_shape
+    voters, candidates = neighbours_between(
+        copy.boxes,
+        copy.classes,
+        leaders.boxes,
+        leaders.classes,
+        where=lambda voter, leader: overlap(copy.boxes[voter], leaders.boxes[leader]) > VOTE_OVERLAP,
+    )
+    leader_of = np.full(len(copy), len(leaders))
+    np.minimum.at(leader_of, voters, candidates)
+    voters = np.flatnonzero(leader_of < len(leaders))
     return voters, leader_of[voters]

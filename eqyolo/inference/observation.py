@@ -7,8 +7,10 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from eqyolo.errors import EqyoloError
-from eqyolo.inference.canvas import Canvas, Size, Window, rotation, transform
-from eqyolo.inference.detections import DEFAULT_CONF, Boxes, Cell, Detections, check_thresholds
+from eqyolo.inference.affine import Size, rotation, transform
+from eqyolo.inference.boxes import Boxes
+from eqyolo.inference.canvas import Canvas, Window
+from eqyolo.inference.detections import DEFAULT_CONF, Cell, Detections, check_thresholds
 from eqyolo.models.architecture import DIRECTIONS, ORIENTATIONS, STRIDES
 from eqyolo.models.checkpoint import Conventions
 
@@ -109,7 +111,7 @@ class Observation:
 
     def _near_picture(self, cells: np.ndarray) -> Bool[np.ndarray, " cell"]:
         """Mark the cells whose centres lie within one stride of the picture."""
-        points = transform(np.linalg.inv(self.canvas.from_picture), centres_of(cells))
+        points = transform(self.canvas.to_picture, centres_of(cells))
         outside = np.maximum(-points, points - self.canvas.resized.picture_size).max(axis=1)
         return outside * self.canvas.resized.scale < cells[:, 0]
 

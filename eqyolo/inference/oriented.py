@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from eqyolo.errors import EqyoloError
-from eqyolo.inference.canvas import Size, transform, turning
+from eqyolo.inference.affine import Size, inverse, transform, turning
 from eqyolo.inference.detections import Detections
 from eqyolo.inference.model import Model
 from eqyolo.inference.observation import UNIT_VECTORS
@@ -85,7 +85,7 @@ def obb_label_text(found: Detections, picture_size: Size | None = None, angle: f
     Labels belong to the picture as it is stored, so those found at an angle are turned back to `picture_size`.
     """
     size = picture_size or found.size
-    rectangles = transform(np.linalg.inv(turning(size, angle)), oriented_corners(found))
+    rectangles = transform(inverse(turning(size, angle)), oriented_corners(found))
     rows = []
     for class_index, rectangle in zip(found.classes, rectangles, strict=True):
         if (corners := within_picture(rectangle, size)) is not None:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from eqyolo.data.dataset import Picture
+from eqyolo.inference.boxes import areas, intersections
 from eqyolo.inference.canvas import Canvas, Resized
-from eqyolo.inference.detections import areas, intersections
 from eqyolo.inference.model import Model, PictureSource, as_picture
 from eqyolo.progress import Progress, silent
 
@@ -67,7 +67,7 @@ def _try(models: Sequence[Model], picture: Picture, parts: list[Picture], scale:
             boxes, scores = found.boxes[:MAX_WEIGHED], found.scores[:MAX_WEIGHED]
             lengths, trained = (boxes[:, 2:] - boxes[:, :2]).max(axis=1) * scale, model.checkpoint.object_size
             log_ratios.append(np.log(lengths / trained) if trained else np.zeros(len(boxes)))
-            covered = intersections(boxes, boxes).sum(axis=1) / areas(boxes) - 1
+            covered = intersections(boxes[:, None], boxes).sum(axis=1) / areas(boxes) - 1
             doubt = 0.5 * (log_ratios[-1] / SIZE_TOLERANCE) ** 2 + CLUTTER * covered
             weights.append((scores - CONF) ** 2 * np.exp(-doubt))
     weight, log_ratio = np.concatenate(weights), np.concatenate(log_ratios)

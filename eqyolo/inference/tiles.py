@@ -8,7 +8,8 @@ import math
 from dataclasses import dataclass
 from itertools import pairwise
 
-from eqyolo.inference.canvas import Size, Window
+from eqyolo.inference.affine import Size
+from eqyolo.inference.canvas import Window
 from eqyolo.models.architecture import LATTICE
 
 CORE = 1152

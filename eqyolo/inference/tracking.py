@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool
 
 from eqyolo.data.labels import moved_boxes
-from eqyolo.inference.canvas import Affine
-from eqyolo.inference.detections import Boxes, Detections, areas, overlaps
+from eqyolo.inference.affine import Affine
+from eqyolo.inference.boxes import Boxes, PerBox, areas, lengths, overlaps
+from eqyolo.inference.detections import Detections
+from eqyolo.inference.neighbours import Indices, neighbours
 
 CENTRE_TOLERANCE = 0.4  # of the square root of the larger area
 LENGTH_RATIO = 2.0
@@ -20,19 +22,28 @@ SECOND_GUESS_OVERLAP = 0.6
 Fate = Literal["kept", "relabelled", "gained", "second guess"]
 
 
-def mismatch(first: Boxes, second: Boxes) -> Float[np.ndarray, "first second"]:
-    """Return how far apart each pair is, where anything under 1 may be one object."""
-    centres = [(boxes[:, :2] + boxes[:, 2:]) / 2 for boxes in (first, second)]
-    lengths = [(boxes[:, 2:] - boxes[:, :2]).max(axis=1).clip(1e-6) for boxes in (first, second)]
-    reach = CENTRE_TOLERANCE * np.sqrt(np.maximum(areas(first)[:, None], areas(second)).clip(1e-6))
-    apart = np.linalg.norm(centres[0][:, None] - centres[1], axis=-1) / reach
-    return np.where(np.abs(np.log(lengths[0][:, None] / lengths[1])) < np.log(LENGTH_RATIO), apart, np.inf)
+def reach(boxes: Boxes) -> PerBox:
+    """Return how far from each box's centre that of another box of the same object may lie."""
+    return CENTRE_TOLERANCE * np.sqrt(np.maximum(areas(boxes), 1e-6))
 
 
-def second_guesses(found: Detections) -> np.ndarray:
+def mismatch(first: Boxes, second: Boxes) -> PerBox:
+    """Return how far apart boxes are, where anything under 1 may be one object. It pairs them as `overlaps` does."""
+    twice_apart = (first[..., :2] + first[..., 2:]) - (second[..., :2] + second[..., 2:])
+    apart = np.hypot(twice_apart[..., 0], twice_apart[..., 1]) / 2 / np.maximum(reach(first), reach(second))
+    return np.where(np.abs(np.log(lengths(first) / lengths(second))) < np.log(LENGTH_RATIO), apart, np.inf)
+
+
+def second_guesses(found: Detections) -> Bool[np.ndarray, " box"]:
     """Mark the detections that only give another class to a stronger one's box."""
-    rivals = (overlaps(found.boxes, found.boxes) > SECOND_GUESS_OVERLAP) & (found.classes[:, None] != found.classes)
-    return np.tril(rivals, -1).any(axis=1)
+    boxes, classes = found.boxes, found.classes
+
+    def are_rivals(one: Indices, other: Indices) -> np.ndarray:
+        return (overlaps(boxes[one], boxes[other]) > SECOND_GUESS_OVERLAP) & (classes[one] != classes[other])
+
+    marked = np.zeros(len(found), bool)
+    marked[np.maximum(*neighbours(boxes, np.zeros_like(classes), are_rivals))] = True
+    return marked
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +58,7 @@ def changes(before: Detections, now: Detections, turn: Affine) -> Changes:
     before = before.take(~second_guesses(before))
     expected = moved_boxes(before.boxes, turn)
     second = second_guesses(now)
-    apart = np.where(second[:, None], np.inf, mismatch(now.boxes, expected))
+    apart = np.where(second[:, None], np.inf, mismatch(now.boxes[:, None], expected))
     fates: list[Fate] = ["second guess" if is_second else "gained" for is_second in second]
     former: list[str | None] = [None] * len(now)
     lost = np.ones(len(before), bool)

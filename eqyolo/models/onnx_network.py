@@ -26,7 +26,7 @@ BANK_PAYS_FROM = 128  # output channels; with fewer, its extra trips through mem
 
 def write_network(graph: Graph, frozen: Detector, pictures: str, diagonals: bool = True) -> tuple[str, str]:
     """Add the network. Return its distances (batch × direction × cell, in cells) and scores (batch × class × cell)."""
-    writer = _Writer(graph, frozen.bases and FilterBank.of(frozen.bases.body))
+    writer = _Writer(graph, FilterBank.of(frozen.bases.body) if frozen.bases else None)
     pyramid = writer.traced(frozen.neck, writer.traced(frozen.backbone, pictures))
     heads: list[Head] = [frozen.get_submodule(f"head{stride}") for stride in STRIDES]  # type: ignore[misc]
     directions = ORIENTATIONS if diagonals and frozen.architecture.has_octagons else 4

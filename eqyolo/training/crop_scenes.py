@@ -8,8 +8,9 @@ import numpy as np
 
 from eqyolo.data.dataset import Item, Picture
 from eqyolo.data.labels import Labels
-from eqyolo.inference.canvas import translation, warp
-from eqyolo.inference.detections import areas
+from eqyolo.inference.affine import translation
+from eqyolo.inference.boxes import areas
+from eqyolo.inference.canvas import warp
 from eqyolo.models.checkpoint import GREY
 from eqyolo.training.photometry import rephotograph
 from eqyolo.training.turns import Turns

@@ -10,7 +10,7 @@ from eqyolo.audit.settings import AuditSettings
 from eqyolo.data.dataset import Dataset, Item
 from eqyolo.data.digits import od_mnist
 from eqyolo.data.labels import Labels
-from eqyolo.inference.canvas import rotation, transform, turning
+from eqyolo.inference.affine import rotation, transform, turning
 from eqyolo.inference.detections import Detections
 
 SIDE = 96

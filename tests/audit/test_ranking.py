@@ -11,7 +11,7 @@ from eqyolo.data.labels import Labels
 from eqyolo.evaluation.evaluate import AP_FLOOR
 from eqyolo.evaluation.matching import match
 from eqyolo.evaluation.precision import average_precision
-from eqyolo.inference.canvas import turning
+from eqyolo.inference.affine import turning
 
 
 def coco_ap(scenes, class_count):

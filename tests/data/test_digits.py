@@ -3,7 +3,7 @@ import pytest
 
 from eqyolo import EqyoloError
 from eqyolo.data.digits import INK_THRESHOLD, glyphs, od_mnist
-from eqyolo.inference.canvas import transform, turning
+from eqyolo.inference.affine import transform, turning
 
 
 def test_no_digit_is_in_two_splits():

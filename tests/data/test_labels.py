@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from eqyolo.data.labels import Labels
-from eqyolo.inference.canvas import rotation, turning
+from eqyolo.inference.affine import rotation, turning
 
 
 def test_a_quarter_turn_moves_a_box_exactly():

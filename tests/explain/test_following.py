@@ -7,8 +7,8 @@ from eqyolo.explain.costs import layer_costs
 from eqyolo.explain.shift import handover
 from eqyolo.explain.subject import Subject, Thing
 from eqyolo.explain.sweep import full_turn
-from eqyolo.inference.canvas import turning
-from eqyolo.inference.detections import overlaps
+from eqyolo.inference.affine import turning
+from eqyolo.inference.boxes import overlaps
 
 
 @pytest.mark.parametrize("angle", [0, 33, 90])
@@ -34,7 +34,7 @@ def test_a_selected_object_is_followed_to_any_angle(shipped, digit_scene, pictur
         subject = Subject(upright.model, upright.canvas, Thing(tuple(box)))
         for angle in (40, 135, 290):
             truth = digit_scene.labels.moved(turning((134, 134), angle)).boxes[index : index + 1]
-            assert overlaps(subject.turned(angle).answer.boxes, truth)[0, 0] > 0.5
+            assert overlaps(subject.turned(angle).answer.boxes, truth)[0] > 0.5
 
 
 def test_a_selected_cell_is_followed_through_a_quarter_turn(shipped, picture):

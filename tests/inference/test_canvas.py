@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from eqyolo import EqyoloError
-from eqyolo.inference.canvas import Canvas, Resized, Window, transform, turn_picture, turned_size, turning
+from eqyolo.inference.affine import transform, turned_size, turning
+from eqyolo.inference.canvas import Canvas, Resized, Window, turn_picture
 
 
 def spot(width, height, x, y):

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from oracles.geometry import iou, made_up
 
-from eqyolo.inference.canvas import Canvas, Resized, transform, turning
+from eqyolo.inference.affine import transform, turning
+from eqyolo.inference.canvas import Canvas, Resized
 from eqyolo.inference.merging import merge_turns, vote
 
 

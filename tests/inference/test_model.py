@@ -7,7 +7,7 @@ from oracles.geometry import iou, largest_gaps, made_up
 
 import eqyolo
 from eqyolo import Cell, EqyoloError
-from eqyolo.inference.canvas import turning
+from eqyolo.inference.affine import turning
 
 
 @pytest.mark.parametrize(("angle", "scale"), [(0, None), (90, 1.15), (-12, 0.9)])

@@ -1,7 +1,7 @@
 import numpy as np
 from oracles.geometry import made_up
 
-from eqyolo.inference.canvas import turning
+from eqyolo.inference.affine import turning
 from eqyolo.inference.tracking import changes
 
 
