@@ -3,7 +3,6 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -24,12 +23,11 @@ def expected_seconds(model: Model, items: Sequence[Item], plan: Plan, settings: 
     for item in items:
         scale = settings.scale or model.default_scale(item.width, item.height)
         sizes[max(round(item.width * scale), 1), max(round(item.height * scale), 1)] += 1
-    passes = [replace(trial, resampled=False) for trial in plan.passes]
     area = sum(
         count * tile.window.size[0] * tile.window.size[1]
         for size, count in sizes.items()
-        for trial in passes
-        for tile in tiles_of(trial.canvas(_blank(size)).size)
+        for trial in plan.passes
+        for tile in tiles_of(trial.canvas_size(_blank(size)))
     )
     width, height = sizes.most_common(1)[0][0]
     probe = plan.turned[1].canvas(_blank((min(width, PROBE_SIDE), min(height, PROBE_SIDE))))

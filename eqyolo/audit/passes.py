@@ -2,17 +2,18 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import chain, groupby
 
 from eqyolo.audit.entrants import Entrant
 from eqyolo.audit.settings import AuditSettings
 from eqyolo.audit.trials import Plan, Trial
 from eqyolo.data.dataset import Picture
 from eqyolo.evaluation.evaluate import AP_FLOOR
-from eqyolo.inference.canvas import Canvas
+from eqyolo.inference.affine import Size
+from eqyolo.inference.canvas import Canvas, Resized
 from eqyolo.inference.detections import Detections
 from eqyolo.inference.merging import VOTE_FLOOR, merge_tiles, merge_turns_at
 from eqyolo.inference.model import Model
@@ -20,6 +21,7 @@ from eqyolo.inference.stacks import stackfuls
 from eqyolo.memo import Memo
 
 MAX_POOLED_PIXELS = 25_000_000  # a larger picture gets one pass at a time, to spare memory
+BATCH_PIXELS = 400_000  # a larger batch is no faster, since it outgrows the processor's caches
 DRAWING_BYTES = 64_000_000
 
 
@@ -42,46 +44,52 @@ def start_passes(
 ) -> Passes:
     """`tick` is called for every pass, as the answers are read."""
     resized = entrant.model.resize(picture, settings.scale)
-    rank_floor, vote_floor = min(AP_FLOOR, settings.conf), min(VOTE_FLOOR, settings.conf)
+    floor, vote_floor = min(AP_FLOOR, settings.conf), min(VOTE_FLOOR, settings.conf)
     small = max(math.prod(resized.size), math.prod(resized.picture_size)) <= MAX_POOLED_PIXELS
-    halved, scored = entrant.on_half_the_cores if small else None, set(plan.trials)
-    drawings = Memo(DRAWING_BYTES, max_entries=64)
+    halved, drawings = entrant.on_half_the_cores if small else None, Memo(DRAWING_BYTES, max_entries=64)
 
-    def run(trial: Trial) -> Answer:
-        floor = rank_floor if trial in scored else vote_floor
-        canvas = replace(trial.canvas(resized), drawings=drawings)
-        return _run(halved or entrant.model, trial, canvas, floor, settings.conf, entrant.iou)
+    def run(trials: Sequence[Trial]) -> list[Answer]:
+        canvases = {trial: replace(trial.canvas(resized), drawings=drawings) for trial in trials}
+        return _run(halved or entrant.model, canvases, floor, settings.conf, entrant.iou)
 
-    def answers(singles: Iterator[Answer]) -> Iterator[Answer]:
-        votes, seconds = {}, {}
-        for answer in singles:
+    def answers(batches: Iterator[list[Answer]]) -> Iterator[Answer]:
+        votes, seconds, scored = {}, {}, set(plan.trials)
+        for answer in chain.from_iterable(batches):
             votes[answer.trial] = answer.found.take(answer.found.scores > vote_floor)
             seconds[answer.trial] = answer.seconds
             tick()
             if answer.trial in scored:
                 yield answer
-        yield from _remedies(plan, Canvas(resized), votes, seconds, rank_floor, entrant.iou)
+        yield from _remedies(plan, Canvas(resized), votes, seconds, floor, entrant.iou)
 
-    # Quarter turns of one angle share a drawing, so they run close together, but not at the same time.
-    trials = sorted(plan.passes, key=lambda trial: (trial.angle % 90 // 30, trial.angle))
-    return Passes(answers((pool.map if halved else map)(run, trials)), pooled=halved is not None)
+    return Passes(answers((pool.map if halved else map)(run, _batches(plan, resized))), pooled=halved is not None)
 
 
-def _run(model: Model, trial: Trial, canvas: Canvas, floor: float, conf: float, iou: float) -> Answer:
+def _batches(plan: Plan, resized: Resized) -> list[list[Trial]]:
+    """Group the passes whose canvases are small and of one size."""
+    batches: list[list[Trial]] = []
+    filling: dict[Size, list[Trial]] = {}
+    # Quarter turns of one angle share a drawing, so they run close together, but not right after each other.
+    for trial in sorted(plan.passes, key=lambda trial: (trial.angle % 90 // 30, trial.angle)):
+        size = trial.canvas_size(resized)
+        if size not in filling or (len(filling[size]) + 1) * math.prod(size) > BATCH_PIXELS:
+            filling[size] = []
+            batches.append(filling[size])
+        filling[size].append(trial)
+    return batches
+
+
+def _run(model: Model, canvases: Mapping[Trial, Canvas], floor: float, conf: float, iou: float) -> list[Answer]:
     """The time leaves out suppression, which costs next to nothing at a usual threshold, but not at AP's floor."""
-    strong, seconds = [], 0.0
-
-    def tiles() -> Iterator[Detections]:
-        nonlocal seconds
+    kept, strong, seconds, started = [], [], 0.0, time.perf_counter()
+    for tile in model.candidates(list(canvases.values()), floor):
+        seconds += (time.perf_counter() - started) / len(canvases)
+        kept.append([candidates.suppressed(iou) for candidates in tile])
+        strong.append([candidates.take(candidates.scores > conf) for candidates in tile])
         started = time.perf_counter()
-        for candidates in model.candidates(canvas, floor):
-            seconds += time.perf_counter() - started
-            strong.append(candidates.take(candidates.scores > conf))
-            yield candidates
-            started = time.perf_counter()
-
-    found = merge_tiles(tiles(), iou)
-    return Answer(trial, found, Detections.joined(strong).clipped(), seconds)
+    found = (merge_tiles(tiles, iou) for tiles in zip(*kept, strict=True))
+    unsuppressed = (Detections.joined(tiles).clipped() for tiles in zip(*strong, strict=True))
+    return [Answer(*parts, seconds) for parts in zip(canvases, found, unsuppressed, strict=True)]
 
 
 def _remedies(

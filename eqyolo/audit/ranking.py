@@ -64,21 +64,22 @@ def rank(
     for index, part in enumerate(members):
         exact = _exact(kept[part], wrong_before[part], int(labels[index].sum()))
         used = slice(step_of[part].max(initial=0) + 1)
-        counts = (hits[index, :, used], wrongs[index, :, used], labels[index])
-        draws = resampled_precision(*(bootstrap.weights @ count for count in counts))
+        counts = (hits[index, :, used].T.cumsum(axis=0), wrongs[index, :, used].T.cumsum(axis=0), labels[index])
+        draws = resampled_precision(*(count @ bootstrap.weights.T for count in counts))
         ap50[index], ap50_95[index] = draws - draws[0] + exact[0], np.mean(exact)
     return Ranking(ap50, ap50_95, false_alarms)
 
 
 def resampled_precision(
-    hits: Float[np.ndarray, "draw step"], wrongs: Float[np.ndarray, "draw step"], labels: Float[np.ndarray, " draw"]
+    right: Float[np.ndarray, "step draw"], wrong: Float[np.ndarray, "step draw"], labels: Float[np.ndarray, " draw"]
 ) -> Float[np.ndarray, " draw"]:
-    """Return `average_precision` for all resamples at once, from counts in which a step's wrong ones come first."""
-    right = hits.cumsum(axis=1)
-    precision = right / np.maximum(right + wrongs.cumsum(axis=1), 1)
-    best_from_here = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
-    levels_reached = np.floor(share(right * (len(RECALL_LEVELS) - 1), labels[:, None])) + 1
-    return (np.diff(levels_reached, axis=1, prepend=0) * best_from_here).sum(axis=1) / len(RECALL_LEVELS)
+    """Return `average_precision` for all resamples at once, from the counts up to each step's last hit."""
+    best_from_here = right / np.maximum(right + wrong, 1)
+    for earlier, later in zip(best_from_here[-2::-1], best_from_here[::-1], strict=False):  # outruns `accumulate`
+        np.maximum(earlier, later, out=earlier)
+    levels_reached = np.floor(share(right * (len(RECALL_LEVELS) - 1), labels)) + 1
+    levels_reached[1:] -= levels_reached[:-1]
+    return np.einsum("sd,sd->d", levels_reached, best_from_here) / len(RECALL_LEVELS)
 
 
 def _exact(marks: np.ndarray, wrong_before: np.ndarray, label_count: int) -> list[float]:

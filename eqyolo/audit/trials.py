@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from eqyolo.audit.settings import AuditSettings
-from eqyolo.inference.affine import inverse, translation, turned_size, turning
+from eqyolo.inference.affine import Size, inverse, translation, turned_size, turning
 from eqyolo.inference.canvas import Canvas, Resized, warp
 from eqyolo.inference.merging import TEST_TIME_TURNS
 from eqyolo.models.architecture import LATTICE
@@ -55,6 +55,9 @@ class Trial:
     def canvas(self, resized: Resized) -> Canvas:
         source = turned_and_back(resized) if self.resampled else resized
         return Canvas(source, self.angle, self.shift, margin=LATTICE * any(self.shift))
+
+    def canvas_size(self, resized: Resized) -> Size:
+        return replace(self, resampled=False).canvas(resized).size
 
 
 UPRIGHT = Trial()

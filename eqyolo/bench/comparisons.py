@@ -38,7 +38,7 @@ def sample_picture() -> Picture:
 
 
 def networks(rounds: int) -> Iterator[Comparison]:
-    pixels = sample_picture().astype(np.float32) / 255
+    pixels = sample_picture()[None].astype(np.float32) / 255
     for pair in ("aerial-{}", "digits-{}", "digits-{}-aug"):
         eq, yolo = load(pair.format("eq")), load(pair.format("yolo"))
         yield take_turns(
@@ -96,7 +96,7 @@ def audits(rounds: int) -> Iterator[Comparison]:
     ]
     dataset, settings = Dataset("sample", "all", model.class_names, items), AuditSettings()
     canvases = [trial.canvas(model.resize(picture)) for trial in Plan.of(settings).passes]
-    inputs = [canvas.render(canvas.whole) for canvas in canvases]
+    inputs = [canvas.render(canvas.whole)[None] for canvas in canvases]
 
     def bare_passes() -> float:
         return seconds_of(lambda: [model.runtime(pixels) for pixels in inputs]) * len(items)

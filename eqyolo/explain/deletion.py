@@ -60,7 +60,7 @@ def deletion_curve(subject: Subject, layer: str, target: str, *, progress: Progr
         erased = (ranks[order] < SHARES[step] * importance.size).reshape(importance.shape)
         damaged = pixels.copy()
         damaged[rows, cols][erased.repeat(PATCH, axis=0).repeat(PATCH, axis=1)] = ground
-        distances, scores = subject.model.runtime(damaged)
+        (distances,), (scores,) = subject.model.runtime(damaged[None])
         logits = torch.tensor(scores[:, index]).double().clamp(max=1 - 1e-8).logit()
         value = cell_targets(torch.tensor(distances[:4, index]), logits, subject.cell, subject.class_index)[
             TARGETS.index(target)

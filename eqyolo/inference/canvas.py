@@ -167,7 +167,7 @@ class Canvas:
         in_picture = transform(self.to_picture, corners)
         return bool((in_picture.max(axis=0) > 0).all() and (in_picture.min(axis=0) < self.resized.picture_size).all())
 
-    def render(self, window: Window) -> Float[np.ndarray, "height width 3"]:
+    def render(self, window: Window, out: np.ndarray | None = None) -> Float[np.ndarray, "height width 3"]:
         """Return a window's pixels, as RGB in 0–1."""
         quarter_turns, rest = divmod(self.angle % 360, 90)
         # Draw the window as it lies before the quarter turns, which then cost no resampling.
@@ -179,7 +179,7 @@ class Canvas:
         if quarter_turns % 4:
             codes = (cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_CLOCKWISE)
             drawn = cv2.rotate(drawn, codes[int(quarter_turns) - 1])
-        return np.multiply(drawn, np.float32(1 / np.iinfo(self.resized.pixels.dtype).max), dtype=np.float32)
+        return np.multiply(drawn, np.float32(1 / np.iinfo(self.resized.pixels.dtype).max), out=out, dtype=np.float32)
 
 
 def _draw(resized: Resized, angle: float, centre: tuple[float, ...], size: Size) -> np.ndarray:

@@ -75,6 +75,10 @@ class Detections:
         """Return the indices of those that no stronger survivor of their class overlaps by more than `iou`."""
         return survivors(self.boxes, self.classes, iou)
 
+    def suppressed(self, iou: float) -> "Detections":
+        """Return the survivors."""
+        return self.take(self.survivors(iou))
+
     def clipped(self) -> "Detections":
         """Return them cut to the picture, without those that lie wholly in the padding."""
         boxes = np.minimum(np.maximum(self.boxes, 0), self.size * 2)

@@ -1,6 +1,6 @@
 """Joining detections that come from several passes: the tiles of one canvas, or turned copies of one picture."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -29,12 +29,9 @@ def check_turns(turns: int) -> None:
         raise EqyoloError(f"Test-time rotation takes 1, 4 or 8 turns, not {turns}.")
 
 
-def merge_tiles(tiles: Iterable[Detections], iou: float) -> Detections:
-    """Suppress within each tile, then across the seams."""
-    parts = [candidates.take(candidates.survivors(iou)) for candidates in tiles]
-    if len(parts) == 1:
-        return parts[0].clipped()
-    return _suppressed(parts, iou).clipped()
+def merge_tiles(tiles: Sequence[Detections], iou: float) -> Detections:
+    """Suppress across the seams of tiles, each of which has been suppressed by itself."""
+    return (tiles[0] if len(tiles) == 1 else _suppressed(tiles, iou)).clipped()
 
 
 def merge_turns(detect: Detect, canvas: Canvas, turns: int, conf: float, iou: float) -> Detections:
@@ -89,13 +86,11 @@ def vote(copies: list[Detections], conf: float, iou: float) -> Detections:
             weighted[leader_of] += copy.boxes[voters[first]] * scores[:, None]
     boxes = np.where(weights[:, None] > 0, weighted / np.maximum(weights, 1e-12)[:, None], leaders.boxes)
     merged = Detections.joined([replace(leaders, boxes=boxes, scores=total / len(copies))])
-    merged = merged.take(merged.scores > conf)
-    return merged.take(merged.survivors(iou))
+    return merged.take(merged.scores > conf).suppressed(iou)
 
 
-def _suppressed(copies: list[Detections], iou: float) -> Detections:
-    everything = Detections.joined(copies)
-    return everything.take(everything.survivors(iou))
+def _suppressed(copies: Sequence[Detections], iou: float) -> Detections:
+    return Detections.joined(copies).suppressed(iou)
 
 
 def _overlaps_in_any_shape(boxes: Boxes, leaders: Boxes) -> PerBox:

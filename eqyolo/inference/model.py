@@ -3,7 +3,7 @@
 import copy
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from eqyolo.errors import EqyoloError
 from eqyolo.inference.canvas import Canvas, Resized, Window
 from eqyolo.inference.detections import DEFAULT_CONF, Cell, Detections, check_thresholds
 from eqyolo.inference.merging import check_turns, merge_tiles, merge_turns
-from eqyolo.inference.observation import Observation, centres_of, check_cell
+from eqyolo.inference.observation import Observation, check_cell
 from eqyolo.inference.runtime import Answers, OnnxRuntime, TorchRuntime, torch_device
 from eqyolo.inference.tiles import Tile, tile_at, tiles_of
 from eqyolo.models.architecture import KIND_TITLES
@@ -99,11 +99,20 @@ class Model:
 
     def look(self, canvas: Canvas, window: Window) -> Observation:
         """Run the network once."""
-        runtime, pixels = self.runtime, canvas.render(window)
+        return self._look_at([canvas], window)[0]
+
+    def _look_at(self, canvases: Sequence[Canvas], window: Window) -> list[Observation]:
+        """Run the network on one window of each canvas, in one batch."""
+        runtime, pixels = self.runtime, np.empty((len(canvases), *window.size[::-1], 3), np.float32)
+        for canvas, place in zip(canvases, pixels, strict=True):
+            canvas.render(window, out=place)
         started = time.perf_counter()
-        distances, scores = runtime(pixels)
-        seconds = time.perf_counter() - started
-        return Observation(canvas, window, distances, scores, self.class_names, self.conventions, seconds)
+        answers = runtime(pixels)
+        seconds = (time.perf_counter() - started) / len(canvases)
+        return [
+            Observation(canvas, window, distances, scores, self.class_names, self.conventions, seconds)
+            for canvas, distances, scores in zip(canvases, *answers, strict=True)
+        ]
 
     def observe(
         self, picture: PictureSource, angle: float = 0.0, scale: float | None = None, cell: Cell | None = None
@@ -120,14 +129,13 @@ class Model:
         """Ultralytics' `predict` knows no tiles, so its models get none within their own input size."""
         return max(canvas.size) <= min(max(self.conventions.letterbox or (0,)), MAX_WHOLE_LETTERBOX)
 
-    def candidates(self, canvas: Canvas, conf: float) -> Iterator[Detections]:
-        """Yield what scores above `conf` before suppression, tile by tile."""
-        tiles = [Tile(canvas.whole, canvas.whole)] if self._takes_whole(canvas) else tiles_of(canvas.size)
+    def candidates(self, canvases: Sequence[Canvas], conf: float) -> Iterator[list[Detections]]:
+        """Yield, tile by tile, what scores above `conf` before suppression on each of these canvases of one size."""
+        first = canvases[0]
+        tiles = [Tile(first.whole, first.whole)] if self._takes_whole(first) else tiles_of(first.size)
         for tile in tiles:
-            if len(tiles) > 1 and not canvas.shows_picture(tile.window):
-                continue
-            found = self.look(canvas, tile.window).candidates(conf)
-            yield found if tile.core == tile.window else found.take(tile.core.holds(centres_of(found.cells)))
+            if len(tiles) == 1 or any(canvas.shows_picture(tile.window) for canvas in canvases):
+                yield [tile.own(seen.candidates(conf)) for seen in self._look_at(canvases, tile.window)]
 
     def detect(
         self,
@@ -151,7 +159,7 @@ class Model:
         check_thresholds(conf, iou)
         check_turns(turns)
         if turns == 1:
-            return merge_tiles(self.candidates(canvas, conf), iou)
+            return merge_tiles([found.suppressed(iou) for (found,) in self.candidates([canvas], conf)], iou)
         return merge_turns(lambda other, floor: self.detect_canvas(other, floor, iou), canvas, turns, conf, iou)
 
 

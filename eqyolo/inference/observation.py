@@ -130,5 +130,4 @@ class Observation:
     def detections(self, conf: float = DEFAULT_CONF, iou: float | None = None) -> Detections:
         iou = self.conventions.iou if iou is None else iou
         check_thresholds(conf, iou)
-        candidates = self.candidates(conf)
-        return candidates.take(candidates.survivors(iou)).clipped()
+        return self.candidates(conf).suppressed(iou).clipped()

@@ -14,7 +14,8 @@ from eqyolo.models.detector import Detector
 from eqyolo.models.onnx_graph import INPUT, Graph
 from eqyolo.models.onnx_network import write_network
 
-Answers = tuple[Float[np.ndarray, "direction cell"], Float[np.ndarray, "class cell"]]
+Pictures = Float[np.ndarray, "batch height width 3"]
+Answers = tuple[Float[np.ndarray, "batch direction cell"], Float[np.ndarray, "batch class cell"]]
 
 _cudnn_lock = threading.Lock()  # its flags belong to the whole process
 
@@ -38,11 +39,11 @@ class TorchRuntime:
         self.detector = frozen.to(device)
         self.device = device
 
-    def __call__(self, pixels: Float[np.ndarray, "height width 3"]) -> Answers:
+    def __call__(self, pixels: Pictures) -> Answers:
         # TF32, which cuDNN uses by default, would cost quarter turns their exactness.
         with _cudnn_lock, torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            logits = self.detector(torch.from_numpy(pixels).to(self.device)[None].permute(0, 3, 1, 2))
-            return expected_distances(logits.distances[0]).cpu().numpy(), logits.classes[0].sigmoid().cpu().numpy()
+            logits = self.detector(torch.from_numpy(pixels).to(self.device).permute(0, 3, 1, 2))
+            return expected_distances(logits.distances).cpu().numpy(), logits.classes.sigmoid().cpu().numpy()
 
 
 class OnnxRuntime:
@@ -63,6 +64,6 @@ class OnnxRuntime:
         model = graph.model(outputs).SerializeToString()
         self.session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
-    def __call__(self, pixels: Float[np.ndarray, "height width 3"]) -> Answers:
-        distances, scores = self.session.run(None, {INPUT: np.ascontiguousarray(pixels.transpose(2, 0, 1))[None]})
-        return distances[0], scores[0]
+    def __call__(self, pixels: Pictures) -> Answers:
+        distances, scores = self.session.run(None, {INPUT: np.ascontiguousarray(pixels.transpose(0, 3, 1, 2))})
+        return distances, scores

@@ -10,6 +10,8 @@ from itertools import pairwise
 
 from eqyolo.inference.affine import Size
 from eqyolo.inference.canvas import Window
+from eqyolo.inference.detections import Detections
+from eqyolo.inference.observation import centres_of
 from eqyolo.models.architecture import LATTICE
 
 CORE = 1152
@@ -20,6 +22,9 @@ RIM = 256  # objects up to twice this long are seen whole
 class Tile:
     core: Window  # the cells that this tile answers for
     window: Window  # what the network is shown
+
+    def own(self, found: Detections) -> Detections:
+        return found if self.core == self.window else found.take(self.core.holds(centres_of(found.cells)))
 
 
 def tiles_of(size: Size) -> list[Tile]:

@@ -83,14 +83,17 @@ class Toy:
         return Dataset("toy", "test", tuple(names), items)
 
     def model(self, score=lambda canvas, number: 0.9, names=("bus",), lying=0, said=lambda canvas: 0, clutter=0):
-        def candidates(canvas, conf):
+        def answer(canvas, conf):
             number = int(canvas.resized.pixels[SIDE // 2, SIDE // 2, 0])
             box = self.truth(lying).moved(turning((SIDE, SIDE), canvas.angle)).boxes
             corners = np.stack(np.divmod(np.arange(clutter), SIDE - 1), axis=1)
             boxes = np.vstack([box, np.hstack([corners, corners + 1])])
             scores, classes = [score(canvas, number)] + [0.01] * clutter, [said(canvas)] + [0] * clutter
             found = self.detections(boxes, scores, classes, names, canvas.turned_size)
-            yield found.take(found.scores > conf)
+            return found.take(found.scores > conf)
+
+        def candidates(canvases, conf):
+            yield [answer(canvas, conf) for canvas in canvases]
 
         model = copy.copy(self.real)
         model.source, model.class_names, model.candidates = "my runs/best #1.pt", tuple(names), candidates

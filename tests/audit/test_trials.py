@@ -1,13 +1,24 @@
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
+from oracles.geometry import largest_gaps
 
 from eqyolo.audit import trials
 from eqyolo.audit.entrants import distinct_names, enter
-from eqyolo.audit.measure import answers
+from eqyolo.audit.passes import start_passes
 from eqyolo.audit.settings import AuditSettings
 from eqyolo.audit.trials import RESAMPLED, SHIFTED, Plan, Trial
 from eqyolo.inference.canvas import Resized
+
+
+def answers(model, data, settings):
+    entrant, picture = enter([model], data, settings)[0], data.items[0].read()
+    with ThreadPoolExecutor(2) as pool:
+        passes = start_passes(entrant, picture, Plan.of(settings), settings, pool, lambda: None)
+        return {answer.trial: answer for answer in passes.answers}
 
 
 @pytest.mark.parametrize(("step", "angles", "extra"), [(15, 24, 0), (45, 8, 0), (90, 4, 4), (30, 12, 12), (50, 8, 22)])
@@ -21,7 +32,7 @@ def test_every_angle_is_a_real_pass_and_none_is_run_twice(toy):
     seen = []
     model = toy.model(lambda canvas, _: seen.append((canvas.angle, canvas.shift)) or 0.9)
     settings, data = AuditSettings(step=45), toy.data(1)
-    list(answers(enter([model], data, settings)[0], data.items[0].read(), Plan.of(settings), settings, lambda: None))
+    answers(model, data, settings)
     assert sorted(seen) == sorted(
         [
             *((angle, (0, 0)) for angle in range(0, 360, 45)),
@@ -33,13 +44,25 @@ def test_every_angle_is_a_real_pass_and_none_is_run_twice(toy):
 
 def test_the_remedies_equal_detect_with_turns_and_pay_for_all_their_passes(shipped, digits):
     model, picture, settings = shipped("digits-yolo"), digits.items[0].read(), AuditSettings(step=90)
-    entrant = enter([model], digits, settings)[0]
-    by_trial = {one.trial: one for one in answers(entrant, picture, Plan.of(settings), settings, lambda: None)}
+    by_trial = answers(model, digits, settings)
     for turns in (4, 8):
         answer, expected = by_trial[Trial(270, turns=turns)], model.detect(picture, 270, conf=0.05, turns=turns)
         found = answer.found.take(answer.found.scores > 0.05)
         assert len(expected) and list(found) == list(expected)
         assert answer.seconds > sum(by_trial[Trial(angle)].seconds for angle in (0, 90, 180, 270))
+
+
+@pytest.mark.parametrize(("size", "scale"), [((134, 134), None), ((133, 90), None), ((101, 134), 1.3)])
+def test_batches_and_shared_drawings_give_what_detect_gives_at_each_angle(shipped, digits, size, scale):
+    model, picture = shipped("digits-yolo"), digits.items[0].read()[: size[1], : size[0]].copy()
+    data = replace(digits, items=[replace(digits.items[0], read=lambda: picture)])
+    for trial, answer in answers(model, data, AuditSettings(step=30, scale=scale)).items():
+        if trial.condition not in ("turn", "8 turns"):
+            continue
+        expected = model.detect(picture, trial.angle, scale, conf=0.03, turns=trial.turns)
+        found = answer.found.take(answer.found.scores > 0.03)
+        assert len(expected) and found.size == expected.size
+        assert max(largest_gaps(found, expected.boxes, expected.scores, expected.classes)) < 1e-3
 
 
 def test_the_shift_control_resamples_nothing_and_cuts_nothing_off():

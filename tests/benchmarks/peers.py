@@ -77,7 +77,7 @@ def openvino():
     from eqyolo.models.onnx_graph import INPUT, Graph
     from eqyolo.models.onnx_network import write_network
 
-    pixels = sample_picture().astype(np.float32) / 255
+    pixels = sample_picture()[None].astype(np.float32) / 255
     for model in map(eqyolo.load, ("aerial-yolo", "aerial-eq")):
         graph, core = Graph(), Core()
         distances, scores = write_network(graph, model.frozen, INPUT)
@@ -86,12 +86,12 @@ def openvino():
         request = core.compile_model(core.read_model(proto.SerializeToString()), "CPU", settings).create_infer_request()
 
         def other(part, request=request):
-            request.infer([np.ascontiguousarray(part.transpose(2, 0, 1))[None]], share_inputs=True)
+            request.infer([np.ascontiguousarray(part.transpose(0, 3, 1, 2))], share_inputs=True)
 
         yield take_turns(
             f"{model.name}, ONNX Runtime", partial(model.runtime, pixels), "OpenVINO", partial(other, pixels), ROUNDS
         )
-        parts = [np.ascontiguousarray(pixels[:side, :side]) for side in range(160, 640, 32)]
+        parts = [np.ascontiguousarray(pixels[:, :side, :side]) for side in range(160, 640, 32)]
         rounds = [(seconds_of(partial(model.runtime, part)), seconds_of(partial(other, part))) for part in parts]
         yield summarise(f"{model.name}, ONNX Runtime at a new size", "OpenVINO", rounds)
 

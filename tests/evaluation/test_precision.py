@@ -5,9 +5,9 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from eqyolo.data.labels import Labels
-from eqyolo.evaluation import matching
 from eqyolo.evaluation.evaluate import score_class
 from eqyolo.evaluation.matching import Matches, match
+from eqyolo.inference import neighbours
 
 
 def random_picture(random, objects, guesses):
@@ -49,7 +49,7 @@ def pycocotools_precision(pictures):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_ap_is_pycocotools_with_crowds_ties_and_hundreds_of_detections(seed, monkeypatch):
-    monkeypatch.setattr(matching, "CHUNK", 37)
+    monkeypatch.setattr(neighbours, "CHUNK", 37)
     random = np.random.default_rng(seed)
     pictures = [random_picture(random, *counts) for counts in ((150, 300), (5, 0), (0, 5), (0, 0), (20, 25))]
     theirs = pycocotools_precision(pictures)

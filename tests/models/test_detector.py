@@ -58,13 +58,13 @@ def test_the_frozen_network_and_both_runtimes_agree_with_the_trained_one(name):
     frozen = freeze(detector)
     runtimes = OnnxRuntime(frozen), TorchRuntime(frozen, torch.device("cpu"))
     for height, width in ((32, 32), (64, 160)):
-        pictures = blotches(1, height, width)
+        pictures = blotches(2, height, width)
         logits = detector(pictures)
         assert logits.classes.std(dim=-1).mean() > 0.02
         for runtime in runtimes:
-            distances, scores = runtime(pictures[0].permute(1, 2, 0).numpy())
-            np.testing.assert_allclose(distances, expected_distances(logits.distances[0]), atol=2e-3)
-            np.testing.assert_allclose(scores, logits.classes[0].sigmoid(), atol=2e-4)
+            distances, scores = runtime(pictures.permute(0, 2, 3, 1).numpy())
+            np.testing.assert_allclose(distances, expected_distances(logits.distances), atol=2e-3)
+            np.testing.assert_allclose(scores, logits.classes.sigmoid(), atol=2e-4)
 
 
 def test_freezing_leaves_the_original_as_it_was():
