@@ -2,7 +2,7 @@
 
 import base64
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,14 @@ MAX_WINDOW = 1280  # in the model's pixels
 MAX_SHOWN = 1000  # detections on one side
 
 _windows = Memo(max_bytes=40_000_000, max_entries=32)
-_both_sides = ThreadPoolExecutor(2, "side")
+_other_side = ThreadPoolExecutor(1, "side")
+
+
+@dataclass(frozen=True)
+class _Run:
+    found: Detections
+    upright: Detections
+    seconds: float  # of the passes behind `found`
 
 
 def cut(pixels: np.ndarray, crop: Crop) -> np.ndarray:
@@ -100,11 +107,14 @@ def _cells(observation: Observation) -> dict[str, Any]:
     }
 
 
-def _side(subject: Subject, frame: Frame, turns: int) -> dict[str, Any]:
+def _run(subject: Subject, frame: Frame, turns: int) -> _Run:
+    found, seconds = _detect(subject.model, subject.canvas, frame, turns)
+    return _Run(found, _detect(subject.model, Canvas(subject.canvas.resized), frame, turns)[0], seconds)
+
+
+def _side(subject: Subject, run: _Run, frame: Frame) -> dict[str, Any]:
     model, canvas = subject.model, subject.canvas
-    found, seconds = _detect(model, canvas, frame, turns)
-    count, found = len(found), found.take(slice(MAX_SHOWN))
-    upright = _detect(model, Canvas(canvas.resized), frame, turns)[0].take(slice(MAX_SHOWN))
+    found, upright = (each.take(slice(MAX_SHOWN)) for each in (run.found, run.upright))
     changed = changes(upright, found, turning_between(frame.crop[2:], 0, canvas.angle))
     detections = [
         vars(detection) | {"cell": vars(detection.cell), "fate": fate, "was": was}
@@ -115,8 +125,8 @@ def _side(subject: Subject, frame: Frame, turns: int) -> dict[str, Any]:
         for detection, (corners, octagon) in zip(detections, outlines, strict=True):
             detection |= {"corners": corners, "octagon": octagon}
     return {
-        "milliseconds": 1000 * seconds,
-        "count": count,
+        "milliseconds": 1000 * run.seconds,
+        "count": len(run.found),
         "detections": detections,
         "lost": [asdict(detection) for detection in changed.lost],
         "selected": asdict(next(iter(subject.answer))),
@@ -126,9 +136,12 @@ def _side(subject: Subject, frame: Frame, turns: int) -> dict[str, Any]:
 
 def answer_frame(shelf: Shelf, frame: Frame) -> dict[str, Any]:
     subjects = subjects_of(shelf, frame)
+    # Only the passes run at once. Two threads of plain Python would take turns, and more slowly than one.
+    right = _other_side.submit(_run, subjects[1], frame, frame.turns[1])
+    runs = _run(subjects[0], frame, frame.turns[0]), right.result()
     answer: dict[str, Any] = {
         "size": subjects[0].canvas.turned_size,
-        "sides": list(_both_sides.map(_side, subjects, (frame, frame), frame.turns)),
+        "sides": [_side(subject, run, frame) for subject, run in zip(subjects, runs, strict=True)],
         "labels": [],
     }
     if frame.labels and (scene := shelf.scene(frame.picture)).labels is not None:

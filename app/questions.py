@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from eqyolo.explain.shift import MAX_SHIFT
+from eqyolo.figures.views.options import ViewOptions
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Pixels = Annotated[float, Field(ge=-1e7, le=1e7)]
@@ -48,13 +49,13 @@ class Frame(Question):
 class View(Question):
     frame: Frame
     view: str
-    layers: Annotated[tuple[str, ...], Field(max_length=4)] = ()
-    target: str = "score"
-    field: int | None = None
-    signed: bool = True
-    close_up: bool = True
-    stabilised: bool = False
-    axis: Literal["x", "y"] = "x"
+    layers: Annotated[tuple[str, ...], Field(max_length=4)] = ViewOptions.layers
+    target: str = ViewOptions.target
+    field: int | None = ViewOptions.field
+    signed: bool = ViewOptions.signed
+    close_up: bool = ViewOptions.close_up
+    stabilised: bool = ViewOptions.stabilised
+    axis: Literal["x", "y"] = ViewOptions.axis
     dataset: str | None = None
     save: Literal["png", "npz", "csv", "gif"] | None = None
 

@@ -124,7 +124,8 @@ class Routes:
 
     async def frame(self, request: Request) -> Response:
         frame = await self._asked(request, questions.Frame)
-        await run_in_threadpool(self.shelf.scene, frame.picture)  # decoding must not hold up other visitors' frames
+        if not self.shelf.holds_scene(frame.picture):  # decoding must not hold up other visitors' frames
+            await run_in_threadpool(self.shelf.scene, frame.picture)
         response = await self.scheduler.frame(lambda: JSONResponse(answer_frame(self.shelf, frame)))
         import_views_soon()
         return response

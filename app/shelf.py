@@ -4,7 +4,6 @@ import secrets
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from eqyolo.data.dataset import Dataset, Picture
 from eqyolo.data.digits import OD_MNIST, od_mnist, ten_digits
 from eqyolo.data.labels import Labels
 from eqyolo.data.paper import white_on_black
-from eqyolo.data.pictures import read_picture
+from eqyolo.data.pictures import aerial_sample, read_picture
 from eqyolo.errors import EqyoloError
 from eqyolo.inference.model import Model, load
 from eqyolo.inference.oriented import why_not_oriented
@@ -112,6 +111,9 @@ class Shelf:
             self._scenes.put(picture_id, Scene(name, read_picture(path, name)))
         return picture_id
 
+    def holds_scene(self, picture_id: str) -> bool:
+        return self._scenes.get(picture_id) is not None
+
     def scene(self, picture_id: str) -> Scene:
         scene = self._scenes.get(picture_id)
         if not isinstance(scene, Scene):
@@ -121,7 +123,7 @@ class Shelf:
 
     def _make_scene(self, picture_id: str) -> Scene:
         if picture_id == "aerial":
-            return Scene("aerial photo", read_picture((files("eqyolo_assets") / "samples" / "aerial.png").read_bytes()))
+            return Scene("aerial photo", aerial_sample())
         if picture_id.startswith(INVERTED):
             scene = self.scene(picture_id.removeprefix(INVERTED))
             with self._decoding:

@@ -1,9 +1,10 @@
 """Each speed figure, as a ratio between two things that are timed in one run."""
 
+import math
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
-from importlib.resources import files
 
 import cv2
 import numpy as np
@@ -14,26 +15,27 @@ from eqyolo.audit.settings import AuditSettings
 from eqyolo.audit.trials import Plan
 from eqyolo.bench.timing import Comparison, seconds_of, summarise, take_turns
 from eqyolo.data.dataset import Dataset, Item, Picture
+from eqyolo.data.digits import od_mnist
 from eqyolo.data.labels import Labels
-from eqyolo.data.pictures import read_picture
+from eqyolo.data.pictures import aerial_sample
 from eqyolo.explain.activations import as_batch
 from eqyolo.explain.costs import SIDE
 from eqyolo.explain.names import sheet_layers
 from eqyolo.explain.saliency import CellOutputs, all_maps
 from eqyolo.explain.subject import Subject
-from eqyolo.inference.model import load
+from eqyolo.inference.model import Model, load
 from eqyolo.replicas import Replicas
 from eqyolo.training.feed import open_feed
 from eqyolo.training.recipe import Recipe
 from eqyolo.training.trainer import Trainer
 
-AUDITED_PICTURES = 12
+AUDITED_PHOTOS = 12
+AUDITED_DIGIT_SCENES = 200
 
 
 def sample_picture() -> Picture:
     """Return the aerial sample with its cars at the models' size, mirrored out to 640×640."""
-    photo = read_picture((files("eqyolo_assets") / "samples" / "aerial.png").read_bytes())
-    enlarged = cv2.resize(photo, None, fx=1.7, fy=1.7, interpolation=cv2.INTER_CUBIC)
+    enlarged = cv2.resize(aerial_sample(), None, fx=1.7, fy=1.7, interpolation=cv2.INTER_CUBIC)
     return np.ascontiguousarray(np.pad(enlarged, ((0, SIDE), (0, 0), (0, 0)), "reflect")[:SIDE, :SIDE])
 
 
@@ -42,7 +44,7 @@ def networks(rounds: int) -> Iterator[Comparison]:
     for pair in ("aerial-{}", "digits-{}", "digits-{}-aug"):
         eq, yolo = load(pair.format("eq")), load(pair.format("yolo"))
         yield take_turns(
-            f"{eq.name}, network", partial(eq.runtime, pixels), yolo.name, partial(yolo.runtime, pixels), 3 * rounds
+            f"{eq.name}, network", partial(eq.runtime, pixels), yolo.name, partial(yolo.runtime, pixels), 4 * rounds
         )
 
 
@@ -74,7 +76,7 @@ def saliency(rounds: int) -> Iterator[Comparison]:
 
 
 def training(rounds: int) -> Iterator[Comparison]:
-    for crop, batch in ((128, 12), (320, 8)):
+    for crop, batch in ((128, 12), (320, 8), (640, 4)):
         pictures, targets = open_feed("od-mnist", Recipe("eq", crop=crop)).batch(0, range(batch))
         eq, yolo = (
             partial(
@@ -86,25 +88,31 @@ def training(rounds: int) -> Iterator[Comparison]:
 
 
 def audits(rounds: int) -> Iterator[Comparison]:
-    """The bare passes are one picture's, back to back, before and after. The model's own answers serve as labels."""
-    model, picture = load("aerial-eq"), sample_picture()
+    """On the photo, the model's own answers serve as labels."""
+    model, picture, digits = load("aerial-eq"), sample_picture(), od_mnist("test")
     found = model.detect(picture)
     labels = Labels.of_boxes(found.boxes, found.classes)
-    items = [
-        Item(f"picture {chr(ord('a') + number)}", SIDE, SIDE, labels, picture.copy)
-        for number in range(AUDITED_PICTURES)
-    ]
-    dataset, settings = Dataset("sample", "all", model.class_names, items), AuditSettings()
-    canvases = [trial.canvas(model.resize(picture)) for trial in Plan.of(settings).passes]
-    inputs = [canvas.render(canvas.whole)[None] for canvas in canvases]
+    items = [Item(f"picture {chr(ord('a') + n)}", SIDE, SIDE, labels, picture.copy) for n in range(AUDITED_PHOTOS)]
+    yield _audit(model, Dataset("sample", "all", model.class_names, items), rounds)
+    yield _audit(load("digits-eq"), replace(digits, items=digits.items[:AUDITED_DIGIT_SCENES]), rounds)
+
+
+def _audit(model: Model, dataset: Dataset, rounds: int) -> Comparison:
+    """The pictures have one size. So the passes of a tenth of them, before and after each audit, stand for all."""
+    settings, count, resized = AuditSettings(), len(dataset.items), model.resize(dataset.items[0].read())
+    canvases = [trial.canvas(resized) for trial in Plan.of(settings).passes]
+    inputs, repeats = [canvas.render(canvas.whole)[None] for canvas in canvases], math.ceil(count / 10)
 
     def bare_passes() -> float:
-        return seconds_of(lambda: [model.runtime(pixels) for pixels in inputs]) * len(items)
+        return seconds_of(lambda: [model.runtime(pixels) for pixels in inputs * repeats]) * count / repeats
 
-    before = bare_passes()
-    with tempfile.TemporaryDirectory() as out:
-        whole = seconds_of(partial(audit, [model], dataset, out, settings))
-    yield summarise(f"audit of {len(items)} pictures", "its forward passes", [(whole, (before + bare_passes()) / 2)])
+    model.runtime(inputs[0])
+    timings = []
+    for _ in range(math.ceil(rounds / 5)):
+        with tempfile.TemporaryDirectory() as out:
+            before, whole = bare_passes(), seconds_of(partial(audit, [model], dataset, out, settings))
+        timings.append((whole, (before + bare_passes()) / 2))
+    return summarise(f"audit of {count} pictures of {resized.size[0]} px", "its forward passes", timings)
 
 
-COMPARISONS = {"network": networks, "detect": pipelines, "saliency": saliency, "train": training, "audit": audits}
+COMPARISONS = {"network": networks, "detect": pipelines, "saliency": saliency, "audit": audits, "train": training}

@@ -29,5 +29,9 @@ def summarise(what: str, against: str, rounds: list[tuple[float, float]]) -> Com
 def take_turns(
     what: str, work: Callable[[], object], against: str, other: Callable[[], object], rounds: int
 ) -> Comparison:
-    """Time both, one after the other, `rounds` times. Two more rounds before those warm the caches."""
-    return summarise(what, against, [(seconds_of(work), seconds_of(other)) for _ in range(rounds + 2)][2:])
+    """Time both `rounds` times, each going first in every other round. Two more rounds before those warm the caches."""
+    timings = []
+    for index in range(rounds + 2):
+        seconds = {side: seconds_of((work, other)[side]) for side in (index % 2, 1 - index % 2)}
+        timings.append((seconds[0], seconds[1]))
+    return summarise(what, against, timings[2:])

@@ -9,7 +9,7 @@ from eqyolo.cli import options
 from eqyolo.cli.console import print_json, print_table, say
 from eqyolo.explain.names import check_names
 
-PARTS = ("network", "detect", "saliency", "train", "audit", "layers")
+PARTS = ("network", "detect", "saliency", "audit", "layers", "train")  # training retunes malloc, so it goes last
 
 
 def bench(

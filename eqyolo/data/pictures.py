@@ -4,6 +4,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from importlib.resources import files
 from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
@@ -28,6 +29,11 @@ def read_picture(source: str | Path | bytes, name: str | None = None) -> Picture
     with _opened(source, name) as file:
         picture, header = _decode_tiff(file) if _is_tiff(file) else _decode_other(file)
         return upright(picture, header.orientation)
+
+
+def aerial_sample() -> Picture:
+    """Return the photo that comes with eqyolo."""
+    return read_picture((files("eqyolo_assets") / "samples" / "aerial.png").read_bytes())
 
 
 def picture_size(path: str | Path) -> tuple[int, int]:

@@ -119,7 +119,7 @@ class Subject:
         col, row = np.clip(self.point // stride, 0, np.array(self.canvas.size) // stride - 1).astype(int).tolist()
         return Cell(stride, row, col)
 
-    @property
+    @cached_property
     def index(self) -> int:
         return self.observation.index(self.cell)
 

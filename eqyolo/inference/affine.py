@@ -35,7 +35,7 @@ def inverse(matrix: Affine) -> Affine:
 
 
 def transform(matrix: Affine, points: Float[np.ndarray, "*any 2"]) -> Float[np.ndarray, "*any 2"]:
-    return points @ matrix[:2, :2].T + matrix[:2, 2]
+    return (points.reshape(-1, 2) @ matrix[:2, :2].T + matrix[:2, 2]).reshape(points.shape)  # one product, not many
 
 
 def turned_size(size: Size, angle: float) -> Size:

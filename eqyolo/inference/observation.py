@@ -69,7 +69,8 @@ class Observation:
 
     def index(self, cell: Cell) -> int:
         check_cell(cell, self.canvas.size)
-        found = np.flatnonzero((self.cells == (cell.stride, cell.row, cell.col)).all(axis=1))
+        strides, rows, cols = self.cells.T
+        found = np.flatnonzero((strides == cell.stride) & (rows == cell.row) & (cols == cell.col))
         if not len(found):
             raise EqyoloError(f"Cell {cell} lies outside the tile that was observed.")
         return int(found[0])

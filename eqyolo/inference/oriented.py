@@ -33,9 +33,8 @@ def extents_of(found: Detections) -> Extents:
 def octagon_corners(found: Detections) -> Float[np.ndarray, "box 8 2"]:
     """Return where each edge meets the next."""
     extents = extents_of(found)
-    normals = np.stack([UNIT_VECTORS, np.roll(UNIT_VECTORS, -1, axis=0)], axis=1)
-    offsets = np.stack([extents, np.roll(extents, -1, axis=1)], axis=-1)
-    return np.einsum("eij,bej->bei", np.linalg.inv(normals), offsets)
+    along_edge = np.sqrt(2) * np.roll(extents, -1, axis=1) - extents
+    return extents[..., None] * UNIT_VECTORS + along_edge[..., None] * np.roll(UNIT_VECTORS, -2, axis=0)
 
 
 def oriented_corners(found: Detections) -> Float[np.ndarray, "box 4 2"]:

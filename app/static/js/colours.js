@@ -10,16 +10,17 @@ export const colourMaps = Object.fromEntries(
   ]),
 );
 
-/** Return a canvas with one pixel for each value in 0–1. */
-export function heatImage(values, width, colourMap) {
+/** Paint one pixel for each value in 0–1, and return the canvas. */
+export function heatImage(values, width, colourMap, canvas = html("canvas")) {
   const table = colourMaps[colourMap];
   const image = new ImageData(width, values.length / width);
-  values.forEach((value, index) => {
-    const entry = 3 * Math.round(255 * value);
-    for (let part = 0; part < 3; part++) image.data[4 * index + part] = table[entry + part];
-    image.data[4 * index + 3] = 255;
-  });
-  const canvas = html("canvas", { width, height: image.height });
+  const { data, height } = image;
+  for (let index = 0; index < values.length; index++) {
+    const entry = 3 * Math.round(255 * values[index]);
+    for (let part = 0; part < 3; part++) data[4 * index + part] = table[entry + part];
+    data[4 * index + 3] = 255;
+  }
+  if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
   canvas.getContext("2d", { willReadFrequently: true }).putImageData(image, 0, 0);
   return canvas;
 }

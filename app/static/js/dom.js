@@ -17,6 +17,13 @@ export const html = (tag, attributes = {}, ...children) => fill(document.createE
 export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+/** Set an element's text and attributes. What is as it was stays untouched, and so needs no new layout. */
+export function update(element, text, attributes = {}) {
+  if (element.textContent !== text) element.textContent = text;
+  for (const [name, value] of Object.entries(attributes))
+    if (element.getAttribute(name) !== String(value)) element.setAttribute(name, value);
+}
+
 /** Fill a select with [value, text] pairs. */
 export function setOptions(select, pairs, chosen) {
   select.replaceChildren(...pairs.map(([value, text]) => html("option", { value }, text)));
@@ -36,12 +43,16 @@ export function followSize(canvas, redraw) {
 
 export const sizeOf = (canvas) => sizes.get(canvas) ?? [0, 0];
 
+const STAGE_COLOUR = getComputedStyle(document.documentElement).getPropertyValue("--stage");
+
 /** Match a canvas's pixels to its size on screen, and return a cleared pen that works in CSS pixels. */
 export function penFor(canvas) {
   const [width, height] = sizeOf(canvas).map((side) => Math.round(side * devicePixelRatio));
   if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
-  const pen = canvas.getContext("2d");
+  const pen = canvas.getContext("2d", { alpha: false }); // the browser then has nothing to blend
   pen.reset();
+  pen.fillStyle = STAGE_COLOUR;
+  pen.fillRect(0, 0, width, height);
   pen.scale(devicePixelRatio, devicePixelRatio);
   return pen;
 }
@@ -55,5 +66,6 @@ export function pointerIn(element, event) {
 }
 
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-export const counted = (count, one, many = `${one}s`) => `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
+const NUMBERS = new Intl.NumberFormat("en");
+export const counted = (count, one, many = `${one}s`) => `${NUMBERS.format(count)} ${count === 1 ? one : many}`;
 export const scoreText = (score) => (score >= 0.005 ? score.toFixed(2) : score.toExponential(0));

@@ -4,11 +4,11 @@ import { heatImage } from "../colours.js";
 
 export const STRIDES = [8, 16, 32];
 const COLUMNS = 6; // x1, y1, x2, y2, score, class
+const heatCanvases = Object.fromEntries(STRIDES.map((stride) => [stride, new OffscreenCanvas(1, 1)]));
 
 export class Cells {
   #encoded;
   #columns;
-  #heat = {};
 
   constructor({ size, toTurned, columns }, classes) {
     this.size = size;
@@ -71,14 +71,10 @@ export class Cells {
     return this.firing(conf).map((index) => this.#answer(index));
   }
 
-  /** One grid's scores as a picture, a pixel to a cell. */
+  /** One grid's scores as a picture, a pixel to a cell. The next call paints over it. */
   heat(stride) {
     const first = this.#first(stride);
-    this.#heat[stride] ??= heatImage(
-      this.#column(4).subarray(first, first + this.#cellsAt(stride)),
-      this.size[0] / stride,
-      "inferno",
-    );
-    return this.#heat[stride];
+    const scores = this.#column(4).subarray(first, first + this.#cellsAt(stride));
+    return heatImage(scores, this.size[0] / stride, "inferno", heatCanvases[stride]);
   }
 }

@@ -1,6 +1,6 @@
 // The two panels round the pictures, and the sentence above them.
 
-import { byId, html, scoreText, setOptions } from "../dom.js";
+import { byId, html, scoreText, setOptions, update } from "../dom.js";
 import { askForModel, chooseModel } from "../models.js";
 import { set, state, watch } from "../state.js";
 import { select } from "../views/catalogue.js";
@@ -25,18 +25,35 @@ const countOf = (side, fate) =>
   (fate === "lost" ? side.lost : side.detections.filter((each) => each.fate === fate)).length;
 const objectCount = (side) => side.count - countOf(side, "second guess");
 
-function listed(shown, side) {
-  const entries = [...side.detections.slice(0, MAX_LISTED), ...side.lost.slice(0, MAX_LISTED)];
-  return entries.map(({ box, label, score, cell, fate = "lost", was }) => {
-    const text = `${{ relabelled: `${was} → `, "second guess": "or " }[fate] ?? ""}${label}${fate === "lost" ? "" : ` · ${scoreText(score)}`}`;
-    const chosen = Boolean(shown.question.selection) && fate !== "lost" && sameCell(cell, side.selected.cell);
-    const onclick = () => select(objectSelection(shown, box));
-    return html(
-      "button",
-      { class: fate, title: fate, "aria-label": `${text}, ${fate}`, "aria-pressed": chosen, onclick },
-      text,
+/** The objects as buttons. They are kept from frame to frame, which is faster and keeps the keyboard's focus. */
+function makeList() {
+  const list = html("div", { class: "found" });
+  function show(shown, side) {
+    const entries = [...side.detections.slice(0, MAX_LISTED), ...side.lost.slice(0, MAX_LISTED)];
+    while (list.children.length > entries.length) list.lastChild.remove();
+    entries.forEach(({ box, label, score, cell, fate = "lost", was }, place) => {
+      const text = `${{ relabelled: `${was} → `, "second guess": "or " }[fate] ?? ""}${label}${fate === "lost" ? "" : ` · ${scoreText(score)}`}`;
+      const chosen = Boolean(shown.question.selection) && fate !== "lost" && sameCell(cell, side.selected.cell);
+      const button = list.children[place] ?? list.appendChild(html("button"));
+      update(button, text, { class: fate, title: fate, "aria-label": `${text}, ${fate}`, "aria-pressed": chosen });
+      button.onclick = () => select(objectSelection(shown, box));
+    });
+  }
+  return [list, show];
+}
+
+function makeTally() {
+  const [objects, guesses] = [new Text(), html("small", { class: "none" })];
+  const fates = FATES.map(() => html("span", { title: "since 0°" }));
+  const title = "A second guess is another class for a box that is already counted";
+  function show(side) {
+    update(objects, `${objectCount(side)} found`);
+    update(guesses, side.count > objectCount(side) ? ` +${side.count - objectCount(side)}` : "");
+    FATES.forEach((fate, place) =>
+      update(fates[place], `${countOf(side, fate)} ${fate}`, { class: countOf(side, fate) ? fate : "none" }),
     );
-  });
+  }
+  return [html("div", { class: "tally" }, html("span", { title }, objects, guesses), fates), show];
 }
 
 function messageFor(side, model) {
@@ -63,7 +80,7 @@ function makePanel(index) {
     html("canvas", { role: "img" }),
     html("p", { hidden: "" }),
   ];
-  const [tally, found] = [html("div", { class: "tally" }), html("div", { class: "found" })];
+  const [[tally, showTally], [found, showFound]] = [makeTally(), makeList()];
   const panel = html(
     "section",
     { class: `panel card side-${index}`, "aria-label": `${name} panel` },
@@ -101,30 +118,16 @@ function makePanel(index) {
     if (!shown) return;
     const [side, about] = [shown.answer.sides[index], shown.models[index]];
     Object.assign(panel.dataset, { angle: shown.question.angle, detections: side.count, model: about.name });
-    title.textContent = about.title;
-    figures.textContent = `${(about.parameters / 1e6).toFixed(2)} M parameters · ${usualTime(shown).toFixed(0)} ms`;
+    update(title, about.title);
+    update(figures, `${(about.parameters / 1e6).toFixed(2)} M parameters · ${usualTime(shown).toFixed(0)} ms`);
     canvas.setAttribute(
       "aria-label",
       `${about.name} finds ${side.count} in the picture turned by ${shown.question.angle}°`,
     );
-    message.textContent = messageFor(side, about);
+    update(message, messageFor(side, about));
     message.hidden = !message.textContent;
-    tally.replaceChildren(
-      html(
-        "span",
-        { title: "A second guess is another class for a box that is already counted" },
-        `${objectCount(side)} found`,
-        html("small", { class: "none" }, side.count > objectCount(side) && ` +${side.count - objectCount(side)}`),
-      ),
-      ...FATES.map((fate) =>
-        html(
-          "span",
-          { class: countOf(side, fate) ? fate : "none", title: "since 0°" },
-          `${countOf(side, fate)} ${fate}`,
-        ),
-      ),
-    );
-    found.replaceChildren(...listed(shown, side));
+    showTally(side);
+    showFound(shown, side);
   });
   runStage(canvas, index);
   return panel;

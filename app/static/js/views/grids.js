@@ -1,6 +1,6 @@
 // The confidence grids. They are drawn from the frame itself, so they follow the slider and need no request.
 
-import { counted, followSize, html, scoreText, sizeOf } from "../dom.js";
+import { counted, followSize, html, scoreText, sizeOf, update } from "../dom.js";
 import { STRIDES } from "../live/cells.js";
 import { cellSelection } from "../live/geometry.js";
 import { Painter } from "../live/painter.js";
@@ -32,7 +32,7 @@ function gridTile(index, stride) {
     painter.grid(cells, stride, 0.8);
     const cell = hover?.stride === stride && cells.at(hover);
     if (cell) painter.cell(cell, "#fff", false);
-    caption.textContent = `stride ${stride} · ${cells.size.map((side) => side / stride).join("×")}`;
+    update(caption, `stride ${stride} · ${cells.size.map((side) => side / stride).join("×")}`);
   }
   watch(["shown", "hover"], draw);
   followSize(canvas, draw);
@@ -44,7 +44,7 @@ function gridsOf(index) {
   watch(["shown"], () => {
     if (!state.shown) return;
     const { models, cells, question, answer } = state.shown;
-    title.textContent = `${models[index].name} looks ${cells[index].count.toLocaleString("en")} times`;
+    update(title, `${models[index].name} looks ${counted(cells[index].count, "time")}`);
     const firing = counted(cells[index].firing(question.conf).length, "cell fires", "cells fire");
     const boxes = counted(answer.sides[index].count, "box", "boxes");
     fact.textContent =
