@@ -18,15 +18,18 @@ from eqyolo.models.filter_bank import FilterBank
 from eqyolo.models.onnx_graph import Graph
 from eqyolo.models.readouts import OrientationMax, OrientationSoftMax
 from eqyolo.models.resampling import BlurDown, RoundMaxPool
+from eqyolo.models.steerable import band
 
 LOGIT_LIMIT = 80  # keeps exponentials and their sums within float32; trained logits that matter lie within ±30
 NEAREST = {"mode": "nearest", "coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
 BANK_PAYS_FROM = 128  # output channels; with fewer, its extra trips through memory cost what it saves
+BAND_PAYS_FROM = 64  # likewise
+BLOCK = 16  # the runtime's fast kernels take channels in blocks of this many
 
 
 def write_network(graph: Graph, frozen: Detector, pictures: str, diagonals: bool = True) -> tuple[str, str]:
     """Add the network. Return its distances (batch × direction × cell, in cells) and scores (batch × class × cell)."""
-    writer = _Writer(graph, FilterBank.of(frozen.bases.body) if frozen.bases else None)
+    writer = _Writer(graph, frozen)
     pyramid = writer.traced(frozen.neck, writer.traced(frozen.backbone, pictures))
     heads: list[Head] = [frozen.get_submodule(f"head{stride}") for stride in STRIDES]  # type: ignore[misc]
     directions = ORIENTATIONS if diagonals and frozen.architecture.has_octagons else 4
@@ -36,14 +39,20 @@ def write_network(graph: Graph, frozen: Detector, pictures: str, diagonals: bool
     return distances, graph.add("Div", odds, graph.add("Add", odds, graph.constant(1)))
 
 
+def _in_blocks(rows: Tensor) -> Tensor:
+    return nn.functional.pad(rows, (0, 0, 0, -len(rows) % BLOCK))
+
+
 class _ChildrenOnly(fx.Tracer):
     def is_leaf_module(self, module: nn.Module, name: str) -> bool:
         return True
 
 
 class _Writer:
-    def __init__(self, graph: Graph, bank: FilterBank | None) -> None:
-        self.graph, self.bank = graph, bank
+    def __init__(self, graph: Graph, frozen: Detector) -> None:
+        self.graph = graph
+        self.band_limited = frozen.architecture.band_limited and frozen.architecture.has_orientations
+        self.bank = FilterBank.of(frozen.bases.body) if frozen.bases else None
 
     def head(self, head: Head, features: str, directions: int) -> tuple[str, str]:
         """Return one grid's distances and its classes' odds. Plain exponentials take half the time of a softmax."""
@@ -110,18 +119,32 @@ class _Writer:
 
     def conv(self, conv: nn.Module, features: str, rows: slice = slice(None)) -> str:
         assert isinstance(conv, nn.Conv2d) and conv.bias is not None and isinstance(conv.padding, tuple)
-        weight, bias, pads = conv.weight[rows], conv.bias[rows], conv.padding * 2
-        if self.bank and conv.kernel_size == (3, 3) and len(weight) >= BANK_PAYS_FROM:
+        weight, bias, is_3x3 = conv.weight[rows], conv.bias[rows], conv.kernel_size == (3, 3)
+        if is_3x3 and self.band_limited and len(weight) >= BAND_PAYS_FROM:
+            return self.within_band(features, weight, bias)
+        if is_3x3 and self.bank and len(weight) >= BANK_PAYS_FROM:
             kernels = (surround.expand(conv.in_channels, 1, 3, 3) for surround in self.bank.surrounds)
             responses = [self.depthwise(features, kernel, padding=1) for kernel in kernels]
             features = self.graph.add("Concat", features, *responses, axis=1)
-            weight, pads = self.bank.mixing(weight), (0,) * 4
-        constants = (self.graph.constant(tensor.numpy()) for tensor in (weight, bias))
-        return self.graph.add("Conv", features, *constants, strides=conv.stride, pads=pads)
+            return self.plain_conv(features, self.bank.mixing(weight), bias)
+        return self.plain_conv(features, weight, bias, strides=conv.stride, pads=conv.padding * 2)
+
+    def plain_conv(self, features: str, *weight_and_bias: Tensor, **attributes: Any) -> str:
+        constants = (self.graph.constant(tensor.numpy()) for tensor in weight_and_bias)
+        return self.graph.add("Conv", features, *constants, **attributes)
+
+    def within_band(self, features: str, weight: Tensor, bias: Tensor) -> str:
+        """A band-limited filter reads and writes only 5 waves of each field's 8 orientations, so it runs on those."""
+        if weight.shape[1] >= BAND_PAYS_FROM:
+            read = _in_blocks(band(weight.shape[1]))
+            features = self.plain_conv(features, read[..., None, None])
+            weight = torch.einsum("oiyx,wi->owyx", weight, read)
+        written = _in_blocks(band(len(weight)))
+        waves = self.plain_conv(features, torch.einsum("oiyx,wo->wiyx", weight, written), pads=[1] * 4)
+        return self.plain_conv(waves, written.T[..., None, None], bias)
 
     def depthwise(self, features: str, kernel: Tensor, padding: int, stride: int = 1) -> str:
-        weight = self.graph.constant(kernel.numpy())
-        return self.graph.add("Conv", features, weight, strides=[stride] * 2, pads=[padding] * 4, group=len(kernel))
+        return self.plain_conv(features, kernel, strides=[stride] * 2, pads=[padding] * 4, group=len(kernel))
 
     def c2f(self, block: C2f, features: str) -> str:
         """Compute the halves by two convolutions: slicing one would make the runtime leave its blocked layout."""

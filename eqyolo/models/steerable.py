@@ -1,5 +1,7 @@
 """Convolutions that commute with turns. Channel `8 * f + j` is orientation `j` of field `f`."""
 
+import math
+
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
@@ -21,13 +23,20 @@ def pointwise_basis() -> Basis:
     return torch.ones(1, ORIENTATIONS, 1, 1)
 
 
-def _low_pass(values: Tensor, dim: int) -> Tensor:
-    """Keep what varies at most twice round the circle of orientations.
+def band(channels: int) -> Float[Tensor, "wave channel"]:
+    """Return, as orthonormal rows, the 5 waves of each field that vary at most twice round its orientations.
 
-    The square lattice adds a pattern that repeats four times. Without this, a network that sees only upright objects
-    uses that pattern to tell axes from diagonals, and then fails at 45°.
+    The square lattice adds a pattern that repeats four times. A network that sees only upright objects, and is not
+    limited to this band, uses that pattern to tell axes from diagonals, and then fails at 45°.
     """
-    return torch.fft.irfft(torch.fft.rfft(values, dim=dim).narrow(dim, 0, 3), ORIENTATIONS, dim=dim)
+    angles = torch.arange(ORIENTATIONS, dtype=torch.float64) * 2 * math.pi / ORIENTATIONS
+    waves = torch.stack([torch.ones_like(angles), angles.cos(), angles.sin(), (2 * angles).cos(), (2 * angles).sin()])
+    return torch.block_diag(*[functional.normalize(waves)] * (channels // ORIENTATIONS)).float()
+
+
+def _low_pass(values: Tensor, dim: int) -> Tensor:
+    waves = band(ORIENTATIONS)
+    return (values.movedim(dim, -1) @ waves.T @ waves).movedim(-1, dim)
 
 
 class SteerableConv(nn.Module):

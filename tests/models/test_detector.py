@@ -14,6 +14,7 @@ FIXED_DFL_WEIGHTS = 16  # which Ultralytics counts as parameters
 VARIANTS = {
     "yolo": Architecture("yolo", 3),
     "smooth": Architecture("smooth", 1),
+    "smooth-band-limited": Architecture("smooth", 3, band_limited=True),
     "eq": Architecture("eq", 3),
     "eq-last-average": Architecture("eq", 2, class_pooling="last", box_readout="average"),
     "eq-first-first": Architecture("eq", 3, class_pooling="first", box_readout="first-orientation"),
