@@ -18,7 +18,8 @@ class OrientationSoftMax(nn.Module):
     """The log of the mean exponential: a maximum through which all 8 orientations learn."""
 
     def forward(self, features: Tensor) -> Tensor:
-        return features.float().unflatten(1, (-1, ORIENTATIONS)).logsumexp(dim=2) - math.log(ORIENTATIONS)
+        planes = features.to(torch.float32, memory_format=torch.contiguous_format)  # twice as fast as channels-last
+        return planes.unflatten(1, (-1, ORIENTATIONS)).logsumexp(dim=2) - math.log(ORIENTATIONS)
 
 
 class DistanceConv(SteerableConv):

@@ -1,6 +1,7 @@
 """Fixed layers that change a grid's size or reach without favouring a direction."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -23,11 +24,29 @@ class BlurDown(nn.Module):
         self.register_buffer("kernel", torch.outer(taps, taps).repeat(channels, 1, 1, 1), persistent=False)
 
     def forward(self, features: Tensor) -> Tensor:
-        with torch.autocast(features.device.type, enabled=False):  # ten times slower in bfloat16 on a CPU
+        if features.dtype == torch.bfloat16 and self.kernel.shape[-1] == 4:
+            return _HalveInBfloat16.apply(features, self.kernel)
+        with torch.autocast(features.device.type, enabled=False):  # its gradient is slow in bfloat16 on a CPU
             blurred = functional.conv2d(
                 features.float(), self.kernel, stride=2, padding=self.padding, groups=len(self.kernel)
             )
         return blurred.to(features.dtype)
+
+
+class _HalveInBfloat16(torch.autograd.Function):
+    """The 4×4 blur without a copy in float32. Its gradient is a bilinear enlargement, whose kernel is fast."""
+
+    @staticmethod
+    def forward(context: Any, features: Tensor, kernel: Tensor) -> Tensor:
+        return functional.conv2d(features, kernel.bfloat16(), stride=2, padding=1, groups=len(kernel))
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        spread = functional.interpolate(gradients[0] / 4, scale_factor=2, mode="bilinear")
+        # Enlarging repeats the edge, where the blur saw zeros.
+        spread[..., :: spread.shape[-2] - 1, :] *= 0.75
+        spread[..., :: spread.shape[-1] - 1] *= 0.75
+        return spread, None
 
 
 class Upsample(nn.Upsample):

@@ -43,12 +43,13 @@ class Feed:
         """Return some of a step's scenes. Each has its own seed, so resuming or more processes change none."""
         scenes = [self.scenes.draw(step, np.random.default_rng([self.recipe.seed, step, member])) for member in members]
         most = max(1, *(len(labels) for _, labels in scenes))
-        boxes, ignored = np.zeros((2, len(scenes), most, 4), np.float32)
+        most_crowds = max(int(labels.crowd.sum()) for _, labels in scenes)
+        boxes, ignored = (np.zeros((len(scenes), count, 4), np.float32) for count in (most, most_crowds))
         classes = np.full((len(scenes), most), -1)
         for row, (_, labels) in enumerate(scenes):
             boxes[row, : len(labels)] = labels.boxes
             classes[row, : len(labels)] = np.where(labels.crowd, -1, labels.classes)
-            ignored[row, : len(labels)] = labels.boxes * labels.crowd[:, None]
+            ignored[row, : labels.crowd.sum()] = labels.boxes[labels.crowd]
         pictures = torch.from_numpy(np.stack([picture for picture, _ in scenes])).permute(0, 3, 1, 2) / 255
         return pictures, Targets(*map(torch.from_numpy, (boxes, classes, ignored)))
 

@@ -7,7 +7,7 @@ from oracles.ultralytics_oracle import ask
 from eqyolo.data.digits import od_mnist
 from eqyolo.models.decode import boxes_from, cell_table, expected_distances
 from eqyolo.models.detector import Logits
-from eqyolo.training.assignment import Targets, assign, complete_iou
+from eqyolo.training.assignment import Targets, _cells_within, assign, complete_iou, inside
 from eqyolo.training.loss import detection_loss
 
 CELLS = cell_table(64, 64)
@@ -68,3 +68,12 @@ def test_a_picture_without_objects_costs_only_the_background():
 def test_cells_in_an_ignored_region_cost_nothing():
     loss = detection_loss(undecided(), CELLS, targets([[0, 0, 0, 0]], [-1], ignored=[[0, 0, 32, 64]]))
     assert loss.classes.item() == pytest.approx(len(CELLS) * math.log(2))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_cells_listed_within_boxes_are_those_that_lie_inside_them(seed):
+    random = torch.Generator().manual_seed(seed)
+    corners = torch.randint(-40, 170, (60, 2), generator=random)  # on whole pixels, so that edges meet cells' centres
+    boxes, cells = torch.cat([corners, corners + torch.randint(90, (60, 2), generator=random)], 1), cell_table(96, 160)
+    listed = torch.stack(_cells_within(boxes.float(), cells), dim=1).tolist()
+    assert listed and sorted(listed) == inside(boxes[None], cells[:, :2])[0].nonzero().tolist()
