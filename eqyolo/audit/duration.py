@@ -1,6 +1,7 @@
 """Foretelling how long an audit will take, from a pass on a blank picture and the area of all passes."""
 
-import time
+import math
+import timeit
 from collections import Counter
 from collections.abc import Sequence
 
@@ -15,7 +16,7 @@ from eqyolo.inference.model import Model
 from eqyolo.inference.tiles import tiles_of
 
 PROBE_SIDE = 384
-SECONDS_PER_TRIAL = 0.002  # matching and voting, which only small pictures notice
+SECONDS_PER_TRIAL = 0.0001  # matching and voting, which only small pictures notice
 
 
 def expected_seconds(model: Model, items: Sequence[Item], plan: Plan, settings: AuditSettings) -> float:
@@ -31,10 +32,8 @@ def expected_seconds(model: Model, items: Sequence[Item], plan: Plan, settings: 
     )
     width, height = sizes.most_common(1)[0][0]
     probe = plan.turned[1].canvas(_blank((min(width, PROBE_SIDE), min(height, PROBE_SIDE))))
-    model.look(probe, probe.whole)  # the first pass builds the runtime, which no later timing should include
-    started = time.perf_counter()
-    model.look(probe, probe.whole)
-    per_pixel = (time.perf_counter() - started) / (probe.size[0] * probe.size[1])
+    # The first pass builds the runtime, and any may be held up.
+    per_pixel = min(timeit.repeat(lambda: model.look(probe, probe.whole), number=1, repeat=4)) / math.prod(probe.size)
     return area * per_pixel + len(items) * len(plan.trials) * SECONDS_PER_TRIAL
 
 
