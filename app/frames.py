@@ -24,6 +24,7 @@ from .shelf import Shelf
 
 MAX_WINDOW = 1280  # in the model's pixels
 MAX_SHOWN = 1000  # detections on one side
+STEPS_PER_CELL = 4096  # a distance is under 16 cells, so it fits 16 bits
 
 _windows = Memo(max_bytes=40_000_000, max_entries=32)
 _other_side = ThreadPoolExecutor(1, "side")
@@ -98,12 +99,17 @@ def _detect(model: Model, canvas: Canvas, frame: Frame, turns: int) -> tuple[Det
 
 
 def _cells(observation: Observation) -> dict[str, Any]:
-    """Every cell's box, best score and class, as float32 columns, so that hovering needs no request."""
-    columns = np.vstack([observation.boxes.T, observation.best_scores, observation.scores.argmax(axis=0)])
+    """Every cell's best score, its class and its four distances, so that hovering needs no request."""
+    columns = {
+        "scores": observation.best_scores.astype("<f4"),
+        "classes": observation.scores.argmax(axis=0).astype("<u2"),
+        "distances": (observation.distances[:4] * STEPS_PER_CELL + 0.5).astype("<u2"),
+    }
     return {
         "size": observation.canvas.size,
         "toTurned": observation.canvas.to_turned[:2].T.ravel().tolist(),
-        "columns": base64.b64encode(columns.astype("<f4").tobytes()).decode(),
+        "stepsPerCell": STEPS_PER_CELL,
+        "columns": {name: base64.b64encode(column.tobytes()).decode() for name, column in columns.items()},
     }
 
 

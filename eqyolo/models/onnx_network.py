@@ -5,6 +5,7 @@ second, where torch.onnx takes many, so no converted copy needs to be cached.
 """
 
 import operator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,15 @@ def write_network(graph: Graph, frozen: Detector, pictures: str, diagonals: bool
 
 def _in_blocks(rows: Tensor) -> Tensor:
     return nn.functional.pad(rows, (0, 0, 0, -len(rows) % BLOCK))
+
+
+@dataclass(frozen=True)
+class _Merge:
+    """A coarse grid that is yet to be doubled and joined to a fine one."""
+
+    coarse: str
+    mode: str
+    fine: str = ""
 
 
 class _ChildrenOnly(fx.Tracer):
@@ -84,6 +94,8 @@ class _Writer:
                 return arguments[0]
             elif node.op == "call_module":
                 values[node] = self.layer(module.get_submodule(str(node.target)), arguments[0])
+            elif node.target is torch.cat and isinstance(arguments[0][0], _Merge):
+                values[node] = replace(arguments[0][0], fine=arguments[0][1])
             elif node.target is operator.getitem:
                 values[node] = arguments[0][arguments[1]]
             elif node.target is operator.add:
@@ -92,7 +104,7 @@ class _Writer:
                 assert node.target is torch.cat, node
                 values[node] = self.graph.add("Concat", *arguments[0], axis=1)
 
-    def layer(self, module: nn.Module, features: str) -> str:
+    def layer(self, module: nn.Module, features: Any) -> Any:
         match module:
             case nn.Conv2d():
                 return self.conv(module, features)
@@ -107,8 +119,7 @@ class _Writer:
             case BlurDown():
                 return self.depthwise(features, module.kernel, module.padding, stride=2)
             case nn.Upsample():
-                mode = {"mode": "linear"} if module.mode == "bilinear" else NEAREST
-                return self.graph.add("Resize", features, "", self.graph.constant([1, 1, 2, 2]), **mode)
+                return _Merge(features, module.mode)
             case nn.MaxPool2d():
                 return self.max_pool(features, 5, 5)
             case RoundMaxPool():
@@ -117,9 +128,11 @@ class _Writer:
                 return self.orientation_max(features)
         return self.traced(module, features)
 
-    def conv(self, conv: nn.Module, features: str, rows: slice = slice(None)) -> str:
+    def conv(self, conv: nn.Module, features: str | _Merge, rows: slice = slice(None)) -> str:
         assert isinstance(conv, nn.Conv2d) and conv.bias is not None and isinstance(conv.padding, tuple)
         weight, bias, is_3x3 = conv.weight[rows], conv.bias[rows], conv.kernel_size == (3, 3)
+        if isinstance(features, _Merge):
+            return self.merge(features, conv.out_channels, weight, bias)  # the neck keeps the fine grid's width
         if is_3x3 and self.band_limited and len(weight) >= BAND_PAYS_FROM:
             return self.within_band(features, weight, bias)
         if is_3x3 and self.bank and len(weight) >= BANK_PAYS_FROM:
@@ -132,6 +145,14 @@ class _Writer:
     def plain_conv(self, features: str, *weight_and_bias: Tensor, **attributes: Any) -> str:
         constants = (self.graph.constant(tensor.numpy()) for tensor in weight_and_bias)
         return self.graph.add("Conv", features, *constants, **attributes)
+
+    def merge(self, grids: _Merge, fine_channels: int, weight: Tensor, bias: Tensor) -> str:
+        """A 1×1 commutes with upsampling, so it runs on the coarse grid first, which has a quarter of the cells."""
+        of_coarse, of_fine = weight.tensor_split([-fine_channels], dim=1)
+        mode = {"mode": "linear"} if grids.mode == "bilinear" else NEAREST
+        coarse = self.plain_conv(grids.coarse, of_coarse)
+        doubled = self.graph.add("Resize", coarse, "", self.graph.constant([1, 1, 2, 2]), **mode)
+        return self.graph.add("Add", self.plain_conv(grids.fine, of_fine, bias), doubled)
 
     def within_band(self, features: str, weight: Tensor, bias: Tensor) -> str:
         """A band-limited filter reads and writes only 5 waves of each field's 8 orientations, so it runs on those."""
@@ -146,7 +167,7 @@ class _Writer:
     def depthwise(self, features: str, kernel: Tensor, padding: int, stride: int = 1) -> str:
         return self.plain_conv(features, kernel, strides=[stride] * 2, pads=[padding] * 4, group=len(kernel))
 
-    def c2f(self, block: C2f, features: str) -> str:
+    def c2f(self, block: C2f, features: str | _Merge) -> str:
         """Compute the halves by two convolutions: slicing one would make the runtime leave its blocked layout."""
         halves = slice(block.half_channels), slice(block.half_channels, None)
         seen = [self.silu(self.conv(block.enter.get_submodule("conv"), features, rows)) for rows in halves]

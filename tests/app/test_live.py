@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from running_app import settle, turn
 
 from eqyolo.data.digits import ten_digits
+from eqyolo.inference.detections import Cell
 
 OPENING_PICTURE = ten_digits(0)[0]
 
@@ -117,8 +118,13 @@ def test_hovering_and_changing_the_grid_show_any_cell_with_no_request(page, ship
         for stride in (8, 16, 32):
             page.locator(f'canvas[data-stride="{stride}"]').nth(side).hover(position={"x": 60, "y": 100})
             line = page.locator("#readout p").nth(side).inner_text()
-            row, col, score = re.search(rf"cell {stride},(\d+),(\d+): class \d, score (\S+),", line).groups()
-            assert np.log(float(score)) == pytest.approx(np.log(observation.grid(stride)[int(row), int(col)]), abs=0.7)
+            pattern = rf"cell {stride},(\d+),(\d+): class (\d), score (\S+), box (\d+)×(\d+) px"
+            row, col, label, score, width, height = map(float, re.search(pattern, line).groups())
+            index = observation.index(Cell(stride, int(row), int(col)))
+            assert np.log(score) == pytest.approx(np.log(observation.best_scores[index]), abs=0.7)
+            assert label == observation.scores[:, index].argmax()
+            box = observation.boxes[index]
+            assert [width, height] == pytest.approx(box[2:] - box[:2], abs=0.52)
 
     canvas, looks = page.locator(".stage canvas").first, set()
     for label, value in (("Grid", "8"), ("Grid", "32"), ("Boxes", "before"), ("Boxes", "after")):

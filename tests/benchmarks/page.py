@@ -45,16 +45,15 @@ def frames(browser):
 
     with running_app() as (address, _):
         page = browser.new_page(viewport={"width": 1440, "height": 900})
-        questions = []
-        page.on("request", lambda request: request.url.endswith("frame") and questions.append(request.post_data_json))
         for family, scene, title in (("digits", "digits:0", "digits"), ("aerial", "aerial", "Public Lab")):
             page.goto(f"{address}/#scene={scene}")
             wait_for_scene(page, title, f"{family}-eq")
             page.wait_for_timeout(4000)
+            question = page.evaluate("import('./js/state.js').then(({ frameQuestion }) => frameQuestion())")
             models = [eqyolo.load(f"{family}-{kind}") for kind in ("yolo", "eq")]
-            resized = models[0].resize(np.zeros((*questions[-1]["crop"][:1:-1], 3), np.uint8), questions[-1]["scale"])
+            resized = models[0].resize(np.zeros((*question["crop"][:1:-1], 3), np.uint8), question["scale"])
             rounds = []
-            for offset in range(1, ROUNDS + 1):  # no angle comes twice, so nothing is remembered
+            for offset in range(1, 2 * ROUNDS + 1):  # no angle comes twice, so nothing is remembered
                 angles = list(range(offset, 360, 360 // ANGLES_PER_ROUND))
                 canvases = [Canvas(resized, angle) for angle in angles]
                 bare = sum(model.look(canvas, canvas.whole).seconds for canvas in canvases for model in models)

@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
@@ -23,7 +24,8 @@ from eqyolo.training.loss import detection_loss
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from oracles.ultralytics_oracle import their_weights
 
-ROUNDS = 20
+ROUNDS = 40
+PAUSE = 0.25  # before either side, since idle threads spin for a while and a rested core starts slowly
 
 
 def ultralytics():
@@ -42,8 +44,11 @@ def ultralytics():
         with subprocess.Popen(command, cwd=folder, env=os.environ | settings, **pipes) as peer:
 
             def theirs(form):
+                time.sleep(PAUSE)
                 print(form, file=peer.stdin, flush=True)
-                return next(float(line.split()[1]) for line in peer.stdout if line.startswith("seconds"))
+                seconds = next(float(line.split()[1]) for line in peer.stdout if line.startswith("seconds"))
+                time.sleep(PAUSE)
+                return seconds
 
             for form in ("pytorch", "onnx", "openvino"):
                 for model in (plain, eqyolo.load("aerial-eq")):

@@ -162,9 +162,7 @@ def timed_predictions(weights, names, picture, threads):
         torch.set_num_threads(threads)  # it would leave one core unused
         started = time.perf_counter()
         models[form].predict(blue_first, verbose=False)
-        seconds = time.perf_counter() - started
-        time.sleep(0.25)  # its idle threads spin for a while, which must not slow the other side
-        print("seconds", seconds, flush=True)
+        print("seconds", time.perf_counter() - started, flush=True)
 
 
 if __name__ == "__main__":

@@ -3,18 +3,20 @@
 import { heatImage } from "../colours.js";
 
 export const STRIDES = [8, 16, 32];
-const COLUMNS = 6; // x1, y1, x2, y2, score, class
+const COLUMN_TYPES = { scores: Float32Array, classes: Uint16Array, distances: Uint16Array };
 const heatCanvases = Object.fromEntries(STRIDES.map((stride) => [stride, new OffscreenCanvas(1, 1)]));
 
 export class Cells {
   #encoded;
-  #columns;
+  #stepsPerCell;
+  #columns = {};
 
-  constructor({ size, toTurned, columns }, classes) {
+  constructor({ size, toTurned, stepsPerCell, columns }, classes) {
     this.size = size;
     this.toTurned = new DOMMatrix(toTurned);
     this.classes = classes;
     this.#encoded = columns;
+    this.#stepsPerCell = stepsPerCell;
     this.count = STRIDES.reduce((sum, stride) => sum + this.#cellsAt(stride), 0);
   }
 
@@ -26,30 +28,41 @@ export class Cells {
     return STRIDES.filter((finer) => finer < stride).reduce((sum, finer) => sum + this.#cellsAt(finer), 0);
   }
 
-  #column(column) {
-    if (!this.#columns) {
-      const text = atob(this.#encoded);
+  /** A column is decoded when it is first needed. During a drag only the scores are. */
+  #column(name) {
+    if (!this.#columns[name]) {
+      const text = atob(this.#encoded[name]);
       const bytes = new Uint8Array(text.length);
       for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
-      this.#columns = new Float32Array(bytes.buffer, 0, COLUMNS * this.count);
+      this.#columns[name] = new COLUMN_TYPES[name](bytes.buffer);
     }
-    return this.#columns.subarray(column * this.count, (column + 1) * this.count);
+    return this.#columns[name];
   }
 
   #answer(index) {
-    const [x1, y1, x2, y2, score, classIndex] = Array.from(
-      { length: COLUMNS },
-      (_, column) => this.#column(column)[index],
+    const stride = STRIDES.findLast((each) => this.#first(each) <= index);
+    const [place, cols] = [index - this.#first(stride), this.size[0] / stride];
+    const [x, y] = [(place % cols) + 0.5, Math.floor(place / cols) + 0.5];
+    const [left, top, right, bottom] = [0, 1, 2, 3].map(
+      (side) => this.#column("distances")[side * this.count + index] / this.#stepsPerCell,
     );
-    return { box: [x1, y1, x2, y2], score, label: this.classes[classIndex] };
+    return {
+      box: this.#turned([x - left, y - top, x + right, y + bottom], stride),
+      score: this.#column("scores")[index],
+      label: this.classes[this.#column("classes")[index]],
+    };
+  }
+
+  /** Move a box from the cells of one grid to the turned picture. */
+  #turned([x1, y1, x2, y2], stride) {
+    const low = this.toTurned.transformPoint({ x: x1 * stride, y: y1 * stride });
+    const high = this.toTurned.transformPoint({ x: x2 * stride, y: y2 * stride });
+    return [low.x, low.y, high.x, high.y];
   }
 
   /** The cell's own square, in the turned picture. */
   square({ stride, row, col }) {
-    const [low, high] = [0, 1].map((end) =>
-      this.toTurned.transformPoint({ x: (col + end) * stride, y: (row + end) * stride }),
-    );
-    return [low.x, low.y, high.x, high.y];
+    return this.#turned([col, row, col + 1, row + 1], stride);
   }
 
   /** The cell over a point of the turned picture, if there is one. */
@@ -63,18 +76,21 @@ export class Cells {
 
   firing(conf) {
     const indices = [];
-    this.#column(4).forEach((score, index) => score > conf && indices.push(index));
+    this.#column("scores").forEach((score, index) => score > conf && indices.push(index));
     return indices;
   }
 
-  candidates(conf) {
-    return this.firing(conf).map((index) => this.#answer(index));
+  /** What the first `most` of the firing cells answer. */
+  candidates(conf, most) {
+    return this.firing(conf)
+      .slice(0, most)
+      .map((index) => this.#answer(index));
   }
 
   /** One grid's scores as a picture, a pixel to a cell. The next call paints over it. */
   heat(stride) {
     const first = this.#first(stride);
-    const scores = this.#column(4).subarray(first, first + this.#cellsAt(stride));
+    const scores = this.#column("scores").subarray(first, first + this.#cellsAt(stride));
     return heatImage(scores, this.size[0] / stride, "inferno", heatCanvases[stride]);
   }
 }

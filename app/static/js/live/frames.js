@@ -24,8 +24,12 @@ async function fetchFrame(question) {
   const { models } = state;
   const [answer, image] = await Promise.all([post("frame", question), imageFor(question)]);
   const cells = answer.sides.map((side, index) => new Cells(side.cells, models[index].classes));
-  // The picture and its boxes are replaced together, so boxes never sit on a picture at another angle.
-  set({ shown: { question, answer, models, image, cells } });
+  return { question, answer, models, image, cells };
+}
+
+/** The picture and its boxes are replaced together, so boxes never sit on a picture at another angle. */
+function show(shown) {
+  set({ shown });
   if (complained) clearNotice();
   complained = false;
 }
@@ -38,7 +42,8 @@ async function catchUp() {
     const question = frameQuestion();
     asked = JSON.stringify(question);
     try {
-      await fetchFrame(question);
+      const frame = await fetchFrame(question);
+      queueMicrotask(() => show(frame)); // once the next request has left, so that the server works while this draws
     } catch (error) {
       if (error.kind === "Forgotten" && (await uploadAgain(question.picture))) continue;
       complain(error);

@@ -26,7 +26,7 @@ function objectAt(side, point) {
 
 function drawDetections(painter, side, cells) {
   if (state.boxes === "before") {
-    for (const { box, label } of cells.candidates(state.conf).slice(0, MAX_CANDIDATES)) {
+    for (const { box, label } of cells.candidates(state.conf, MAX_CANDIDATES)) {
       painter.box(box, classColour(label), { width: 0.8, alpha: 0.8, halo: false });
     }
     return;
