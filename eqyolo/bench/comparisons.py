@@ -29,6 +29,7 @@ from eqyolo.training.feed import open_feed
 from eqyolo.training.recipe import Recipe
 from eqyolo.training.trainer import Trainer
 
+STEPS = ((128, 12), (320, 8), (640, 4))  # of training: the crops' side, and their number
 AUDITED_PHOTOS = 12
 AUDITED_DIGIT_SCENES = 200
 
@@ -76,7 +77,7 @@ def saliency(rounds: int) -> Iterator[Comparison]:
 
 
 def training(rounds: int) -> Iterator[Comparison]:
-    for crop, batch in ((128, 12), (320, 8), (640, 4)):
+    for crop, batch in STEPS:
         pictures, targets = open_feed("od-mnist", Recipe("eq", crop=crop)).batch(0, range(batch))
         eq, yolo = (
             partial(

@@ -1,0 +1,31 @@
+"""The benchmark's method and output. No test here depends on how long anything takes."""
+
+import json
+
+import pytest
+
+from eqyolo.bench import comparisons, timing
+from eqyolo.explain.costs import PARTS
+
+
+def test_the_sides_take_turns_at_going_first_and_the_ratio_is_the_rounds_median(monkeypatch):
+    order, seconds = [], {"own": [9, 9, 1, 4, 6], "other": [1, 1, 2, 1, 2]}
+    monkeypatch.setattr(timing, "seconds_of", lambda work: seconds[work()].pop(0))
+    own, other = (lambda side=side: order.append(side) or side for side in seconds)
+    assert timing.take_turns("a", own, "b", other, 3) == timing.Comparison("a", "b", 4000, 2000, 3)
+    assert order[::2] == ["own", "other", "own", "other", "own"]
+
+
+def test_every_part_runs_and_the_layers_add_up_to_the_model(cli, shipped, monkeypatch):
+    for name, value in (("SIDE", 320), ("AUDITED_PHOTOS", 1), ("AUDITED_DIGIT_SCENES", 2), ("STEPS", ((64, 2),))):
+        monkeypatch.setattr(comparisons, name, value)
+    result = cli("bench", "--rounds", 1, "--json")
+    assert result.code == 0, result.err
+    report = json.loads(result.out)
+    assert len(report["comparisons"]) == 10
+    for row in report["comparisons"][3:]:  # these have a single round
+        assert row["ratio"] == pytest.approx(row["milliseconds"] / row["against_milliseconds"])
+    assert list(report["layers"]) == ["aerial-yolo", "aerial-eq"]
+    for name, costs in report["layers"].items():
+        assert tuple(cost["layer"] for cost in costs) == PARTS
+        assert sum(cost["parameters"] for cost in costs) == shipped(name).parameter_count
