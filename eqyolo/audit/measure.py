@@ -18,7 +18,7 @@ from eqyolo.evaluation.matching import match
 from eqyolo.inference.affine import Size, turning
 from eqyolo.inference.boxes import Boxes
 from eqyolo.inference.detections import Detections
-from eqyolo.inference.stacks import sheet_of, stack, stack_classes, stackfuls
+from eqyolo.inference.stacks import class_of, sheet_of, stack, stack_classes, stackfuls
 from eqyolo.inference.tracking import second_guesses
 
 
@@ -71,9 +71,9 @@ def _judged(
     candidates = entrant.classes.translate(stack([answer.candidates for answer in answers]))
     truth = Labels.of_boxes(np.concatenate(turned_boxes), stack_classes([labels.classes] * count, class_count))
     truth = replace(truth, crowd=np.tile(labels.crowd, count))
-    matches = match(found, truth)
-    scored = np.isin(found.classes % class_count, entrant.scored)
-    marks = marks_of(replace(matches, classes=found.classes % class_count))[scored]
+    matches, classes = match(found, truth), class_of(found)
+    scored = np.isin(classes, entrant.scored)
+    marks = marks_of(replace(matches, classes=classes))[scored]
     starts = sheet_of(found)[scored].searchsorted(np.arange(1, count))
     return zip(np.split(fates(found, matches, candidates, truth, conf), count), np.split(marks, starts), strict=True)
 

@@ -10,7 +10,7 @@ from eqyolo.evaluation.matching import IOU_THRESHOLDS, Matches, overlapping_pair
 from eqyolo.inference.boxes import overlaps
 from eqyolo.inference.detections import Detections
 from eqyolo.inference.neighbours import Indices, neighbours_between
-from eqyolo.inference.stacks import sheet_of
+from eqyolo.inference.stacks import class_of, sheet_of
 from eqyolo.inference.tracking import mismatch, reach
 
 ON_OBJECT_OVERLAP = 0.3  # a box this close is about the object, even if its centre or length is off
@@ -60,7 +60,7 @@ def fates(found: Detections, matches: Matches, candidates: Detections, labels: L
         """Give open objects this outcome, each by the first of its boxes."""
         objects, first = np.unique(objects, return_index=True)
         boxes, objects = boxes[first][open_cases[objects]], objects[open_cases[objects]]
-        result["outcome"][objects], result["said"][objects] = outcome, source.classes[boxes] % class_count
+        result["outcome"][objects], result["said"][objects] = outcome, class_of(source)[boxes]
         result["offset"][objects] = source.boxes[boxes] - labels.boxes[objects]
         if outcome in (Outcome.FOUND, Outcome.POOR_BOX):
             result["score"][objects] = source.scores[boxes]

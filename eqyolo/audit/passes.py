@@ -69,7 +69,8 @@ def _batches(plan: Plan, resized: Resized) -> list[list[Trial]]:
     """Group the passes whose canvases are small and of one size."""
     batches: list[list[Trial]] = []
     filling: dict[Size, list[Trial]] = {}
-    # Quarter turns of one angle share a drawing, so they run close together, but not right after each other.
+    # Quarter turns of one angle share a drawing. Going 30° at a time, they run while it is still remembered, but not
+    # at once, when both threads would draw it.
     for trial in sorted(plan.passes, key=lambda trial: (trial.angle % 90 // 30, trial.angle)):
         size = trial.canvas_size(resized)
         if size not in filling or (len(filling[size]) + 1) * math.prod(size) > BATCH_PIXELS:

@@ -13,6 +13,7 @@ from eqyolo.audit.trials import Trial
 SHOWN = 6  # for each model
 POOL = 200
 MIN_SWING = 0.1  # in score
+TIE = 1e-4  # scores this close, as Eq-YOLO's are at quarter turns, differ by rounding; the first angle then counts
 REPEAT_DISCOUNT = 0.8  # for each object already chosen from the same picture or sequence, and again for its class
 
 
@@ -52,7 +53,7 @@ class Suspects:
                     record.boxes[index].copy(),
                     int(record.outlined[index]),
                     fates[:, index].copy(),
-                    int(credit[:, index].argmin()),
+                    int((credit[:, index] <= credit[:, index].min() + TIE).argmax()),
                     float(instability[index]),
                 )
                 self.pool.append(suspect)

@@ -8,6 +8,7 @@ import numpy as np
 from eqyolo.data.classes import listing, plain
 from eqyolo.errors import EqyoloError
 from eqyolo.inference.detections import Detections
+from eqyolo.inference.stacks import class_of, sheet_of
 
 
 def find_class(name: str, names: Sequence[str]) -> int | None:
@@ -72,8 +73,7 @@ class ClassMatch:
 
     def translate(self, detections: Detections, iou: float | None = None) -> Detections:
         """Return detections, or a stack, under the data's classes. With `iou`, merged classes suppress each other."""
-        sheets, classes = np.divmod(detections.classes, len(self.model_names))
-        classes = np.array(self.data_class_of)[classes]
+        sheets, classes = sheet_of(detections), np.array(self.data_class_of)[class_of(detections)]
         renamed = replace(detections, classes=sheets * len(self.data_names) + classes, class_names=self.data_names)
         renamed = renamed.take(classes >= 0)
         matched = [index for index in self.data_class_of if index >= 0]

@@ -39,9 +39,14 @@ def sheet_of(stacked: Detections) -> Int[np.ndarray, " box"]:
     return stacked.classes // len(stacked.class_names)
 
 
+def class_of(stacked: Detections) -> Int[np.ndarray, " box"]:
+    """Return the indices into `class_names`."""
+    return stacked.classes % len(stacked.class_names)
+
+
 def unstack(stacked: Detections, sizes: Sequence[Size]) -> list[Detections]:
     """Return a sheet for each of these picture sizes."""
-    sheets, plain = sheet_of(stacked), replace(stacked, classes=stacked.classes % len(stacked.class_names))
+    sheets, plain = sheet_of(stacked), replace(stacked, classes=class_of(stacked))
     return [replace(plain.take(np.flatnonzero(sheets == sheet)), size=size) for sheet, size in enumerate(sizes)]
 
 

@@ -63,7 +63,7 @@ def inside(boxes: Float[Tensor, "batch box 4"], centres: Float[Tensor, "cell 2"]
 def _cells_within(boxes: Float[Tensor, "box 4"], cells: Float[Tensor, "cell 3"]) -> tuple[Tensor, Tensor]:
     """Return the pairs that `inside` would mark, as box and cell, without trying every cell on every box."""
     strides = cells.new_tensor(STRIDES)[:, None]
-    grids = ((cells[-1, :2] + STRIDES[-1] / 2) / strides).long()  # columns and rows at each stride
+    grids = ((cells[-1, :2] + STRIDES[-1] / 2) / strides).long()  # columns and rows; the last cell is the far corner
     edges = boxes[:, None] / strides - 0.5
     first = (edges[..., :2].floor().long() + 1).clamp(min=0)
     spans = (edges[..., 2:].ceil().long().minimum(grids) - first).clamp(min=0)

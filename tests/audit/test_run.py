@@ -180,3 +180,9 @@ def test_bad_input_exits_with_2_and_one_line(cli, tmp_path, bad):
     outcome = cli(*COMMAND, "--out", tmp_path / "out", *bad)
     assert outcome.code == 2 and outcome.err.count("\n") == 1 and bad[0] in outcome.err
     assert not (tmp_path / "out").exists()
+
+
+def test_rounding_does_not_choose_an_objects_worst_angle(toy, tmp_path):
+    model = toy.model(lambda canvas, _: 0.5 - canvas.angle * 1e-7 if canvas.angle % 90 else 0.9)
+    result = audit([model], toy.data(2), tmp_path, AuditSettings(step=45, remedies=False))
+    assert {one.worst_angle for one in result.models[0].unstable} == {45}

@@ -17,7 +17,7 @@ export const html = (tag, attributes = {}, ...children) => fill(document.createE
 export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-/** Set an element's text and attributes. What is as it was stays untouched, and so needs no new layout. */
+/** Set a node's text, and an element's attributes. What is as it was stays untouched, and so needs no new layout. */
 export function update(element, text, attributes = {}) {
   if (element.textContent !== text) element.textContent = text;
   for (const [name, value] of Object.entries(attributes))
