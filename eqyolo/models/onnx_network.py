@@ -15,7 +15,6 @@ from torch import Tensor, fx, nn
 from eqyolo.models.architecture import BINS, ORIENTATIONS, STRIDES
 from eqyolo.models.blocks import C2f, ConvBlock
 from eqyolo.models.detector import Detector, Head
-from eqyolo.models.filter_bank import FilterBank
 from eqyolo.models.onnx_graph import Graph
 from eqyolo.models.readouts import OrientationMax, OrientationSoftMax
 from eqyolo.models.resampling import BlurDown, RoundMaxPool
@@ -23,8 +22,7 @@ from eqyolo.models.steerable import band
 
 LOGIT_LIMIT = 80  # keeps exponentials and their sums within float32; trained logits that matter lie within ±30
 NEAREST = {"mode": "nearest", "coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-BANK_PAYS_FROM = 128  # output channels; with fewer, its extra trips through memory cost what it saves
-BAND_PAYS_FROM = 64  # likewise
+BAND_PAYS_FROM = 64  # channels; with fewer, its extra trips through memory cost what it saves
 BLOCK = 16  # the runtime's fast kernels take channels in blocks of this many
 
 
@@ -62,7 +60,6 @@ class _Writer:
     def __init__(self, graph: Graph, frozen: Detector) -> None:
         self.graph = graph
         self.band_limited = frozen.architecture.band_limited and frozen.architecture.has_orientations
-        self.bank = FilterBank.of(frozen.bases.body) if frozen.bases else None
 
     def head(self, head: Head, features: str, directions: int) -> tuple[str, str]:
         """Return one grid's distances and its classes' odds. Plain exponentials take half the time of a softmax."""
@@ -117,7 +114,8 @@ class _Writer:
             case C2f():
                 return self.c2f(module, features)
             case BlurDown():
-                return self.depthwise(features, module.kernel, module.padding, stride=2)
+                pads, channels = [module.padding] * 4, len(module.kernel)
+                return self.plain_conv(features, module.kernel, strides=[2, 2], pads=pads, group=channels)
             case nn.Upsample():
                 return _Merge(features, module.mode)
             case nn.MaxPool2d():
@@ -130,16 +128,11 @@ class _Writer:
 
     def conv(self, conv: nn.Module, features: str | _Merge, rows: slice = slice(None)) -> str:
         assert isinstance(conv, nn.Conv2d) and conv.bias is not None and isinstance(conv.padding, tuple)
-        weight, bias, is_3x3 = conv.weight[rows], conv.bias[rows], conv.kernel_size == (3, 3)
+        weight, bias = conv.weight[rows], conv.bias[rows]
         if isinstance(features, _Merge):
             return self.merge(features, conv.out_channels, weight, bias)  # the neck keeps the fine grid's width
-        if is_3x3 and self.band_limited and len(weight) >= BAND_PAYS_FROM:
+        if self.band_limited and conv.kernel_size == (3, 3) and len(weight) >= BAND_PAYS_FROM:
             return self.within_band(features, weight, bias)
-        if is_3x3 and self.bank and len(weight) >= BANK_PAYS_FROM:
-            kernels = (surround.expand(conv.in_channels, 1, 3, 3) for surround in self.bank.surrounds)
-            responses = [self.depthwise(features, kernel, padding=1) for kernel in kernels]
-            features = self.graph.add("Concat", features, *responses, axis=1)
-            return self.plain_conv(features, self.bank.mixing(weight), bias)
         return self.plain_conv(features, weight, bias, strides=conv.stride, pads=conv.padding * 2)
 
     def plain_conv(self, features: str, *weight_and_bias: Tensor, **attributes: Any) -> str:
@@ -163,9 +156,6 @@ class _Writer:
         written = _in_blocks(band(len(weight)))
         waves = self.plain_conv(features, torch.einsum("oiyx,wo->wiyx", weight, written), pads=[1] * 4)
         return self.plain_conv(waves, written.T[..., None, None], bias)
-
-    def depthwise(self, features: str, kernel: Tensor, padding: int, stride: int = 1) -> str:
-        return self.plain_conv(features, kernel, strides=[stride] * 2, pads=[padding] * 4, group=len(kernel))
 
     def c2f(self, block: C2f, features: str | _Merge) -> str:
         """Compute the halves by two convolutions: slicing one would make the runtime leave its blocked layout."""

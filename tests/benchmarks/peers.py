@@ -50,7 +50,7 @@ def ultralytics():
                 time.sleep(PAUSE)
                 return seconds
 
-            for form in ("pytorch", "onnx", "openvino"):
+            for form in ("pytorch default", "pytorch all", "onnx all", "openvino all"):
                 for model in (plain, eqyolo.load("aerial-eq")):
                     rounds = [(seconds_of(partial(model.detect, picture)), theirs(form)) for _ in range(ROUNDS + 3)]
                     yield summarise(f"{model.name}, picture to detections", f"Ultralytics' predict, {form}", rounds[3:])

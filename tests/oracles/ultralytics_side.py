@@ -148,18 +148,19 @@ def val(weights, names, data, imgsz):
 
 
 def timed_predictions(weights, names, picture, threads):
-    """Answer each line of standard input, which names a form of the model, with the seconds of one `predict`."""
+    """Answer each line of standard input, a form of the model and its cores, with the seconds of one `predict`."""
     from ultralytics import YOLO
+    from ultralytics.utils import NUM_THREADS
 
     sys.modules["openvino_telemetry"] = None
     save(detector(weights=weights, names=names), "model.pt")
     models, blue_first = {"pytorch": YOLO("model.pt")}, picture.flip(-1).numpy()
-    for form in map(str.strip, sys.stdin):
+    for form, cores in map(str.split, sys.stdin):
         if form not in models:
             models[form] = YOLO(
                 YOLO("model.pt").export(format=form, **{"simplify": False} if form == "onnx" else {}), task="detect"
             )
-        torch.set_num_threads(threads)  # it would leave one core unused
+        torch.set_num_threads(threads if cores == "all" else NUM_THREADS)  # its own choice leaves one core unused
         started = time.perf_counter()
         models[form].predict(blue_first, verbose=False)
         print("seconds", time.perf_counter() - started, flush=True)
