@@ -17,7 +17,7 @@ from eqyolo.data.marks import Mark, box_round, tidy
 from eqyolo.data.named_pictures import find_pictures
 from eqyolo.data.notes import Notes
 from eqyolo.data.pictures import read_picture
-from eqyolo.data.pixels import ORIENTATIONS, Header
+from eqyolo.data.pictures.pixels import ORIENTATIONS, Header
 from eqyolo.errors import EqyoloError
 
 AGREEMENT_PIXELS = 1.5  # how far an edge of a polygon's bounds may be from that of its bbox,

@@ -10,7 +10,7 @@ from typing import Any
 
 from eqyolo.data.notes import Notes
 from eqyolo.data.pictures import PICTURE_SUFFIXES, read_header
-from eqyolo.data.pixels import Header
+from eqyolo.data.pictures.pixels import Header
 from eqyolo.errors import EqyoloError
 
 ALL = "all"

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from eqyolo.data.classes import ClassChoice, Classes
-from eqyolo.data.dataset import Dataset
+from eqyolo.data.dataset import Dataset, ValueRange
 from eqyolo.data.digits import CLASS_NAMES, OD_MNIST, SPLITS, od_mnist
 from eqyolo.data.disk import ALL, is_picture, split_in, split_named
 from eqyolo.data.json_files import JSON_SUFFIXES, JsonFiles, find_json_files
@@ -17,12 +17,19 @@ from eqyolo.data.yolo import YoloFolder
 from eqyolo.data.yolo_yaml import YAML_SUFFIXES, find_description, read_description
 from eqyolo.errors import EqyoloError
 
+EXIF_LABELS = ("upright", "stored")
 LISTED_ORDER = ("train", "val", "test", ALL)
 HELD_OUT_ORDER = ("test", "val", "train", ALL)
 FORMATS = f"a YOLO folder or its YAML file, COCO JSON, xView GeoJSON, a folder of pictures, or {OD_MNIST}"
 
 
-def open_dataset(source: str | Path, split: str | None = None, classes: Mapping[str, str] | None = None) -> Dataset:
+def open_dataset(
+    source: str | Path,
+    split: str | None = None,
+    classes: Mapping[str, str] | None = None,
+    value_range: ValueRange | None = None,
+    exif_labels: str | None = None,
+) -> Dataset:
     """Return one split of a data set, having read its labels and its pictures' headers.
 
     With no `split`, take the first of test, val and train that has labels. `classes` maps names or ids of the

@@ -13,8 +13,7 @@ import tifffile
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
 
-from eqyolo.data import pixels
-from eqyolo.data.pictures import MAX_PIXELS, picture_size, read_picture
+from eqyolo.data.pictures import MAX_PIXELS, picture_size, pixels, read_picture
 from eqyolo.errors import EqyoloError
 
 pillow_heif.register_heif_opener()

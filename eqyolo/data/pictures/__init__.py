@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from io import BytesIO
@@ -12,8 +13,9 @@ from typing import BinaryIO
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from eqyolo.data.dataset import Picture
-from eqyolo.data.pixels import ORIENTATIONS, Header, flatten, narrowing, strips, upright
+from eqyolo.data.dataset import Picture, ValueRange
+from eqyolo.data.pictures.georeference import Georeference
+from eqyolo.data.pictures.pixels import ORIENTATIONS, Header, flatten, narrowing, strips, upright
 from eqyolo.errors import EqyoloError
 
 MAX_PIXELS = 120_000_000
@@ -24,11 +26,45 @@ TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 TOO_LARGE = f"over the limit of {MAX_PIXELS // 10**6} megapixels. Cut it into pieces or shrink it."
 
 
-def read_picture(source: str | Path | bytes, name: str | None = None) -> Picture:
-    """Return the picture in a file, or in a file's bytes. Messages call it `name`, or else by its path."""
+PictureSource = str | Path | bytes | Image.Image | np.ndarray
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LoadedPicture:
+    """A picture, with what its user should know of how it was read."""
+
+    pixels: Picture
+    notes: tuple[str, ...] = ()
+    value_range: ValueRange | None = None
+    georeference: Georeference | None = None
+
+
+def load_picture(
+    source: PictureSource, value_range: ValueRange | None = None, *, name: str | None = None
+) -> LoadedPicture:
+    """Return a picture with its notes, range and georeference. Messages call it `name`, or else by its path."""
+    if isinstance(source, Image.Image):
+        return LoadedPicture(upright(_from_pillow(source), _header(source).orientation))
+    if isinstance(source, np.ndarray):
+        if source.dtype != np.uint8 or source.ndim != 3 or source.shape[2] != 3 or not source.size:
+            given = f"{source.dtype} of shape {source.shape}"
+            raise EqyoloError(f"A picture must be a path or a height×width×3 array of uint8 RGB, not {given}.")
+        return LoadedPicture(np.ascontiguousarray(source))
     with _opened(source, name) as file:
         picture, header = _decode_tiff(file) if _is_tiff(file) else _decode_other(file)
-        return upright(picture, header.orientation)
+        return LoadedPicture(upright(picture, header.orientation))
+
+
+def read_picture(source: PictureSource, value_range: ValueRange | None = None, *, name: str | None = None) -> Picture:
+    """Return the pixels that `load_picture` gives."""
+    if isinstance(value_range, str):
+        value_range, name = None, value_range
+    return load_picture(source, value_range, name=name).pixels
+
+
+def as_picture(source: PictureSource) -> Picture:
+    """Return whatever holds a picture as uint8 RGB."""
+    return read_picture(source)
 
 
 def aerial_sample() -> Picture:
@@ -46,7 +82,7 @@ def read_header(path: str | Path) -> Header:
     with _opened(path, None) as file:
         if not _is_tiff(file):
             return _header(Image.open(file, formats=_formats()))
-        from eqyolo.data import tiff
+        from eqyolo.data.pictures import tiff
 
         with tiff.TiffFile(file) as opened:
             return _within_limit(tiff.header(opened))
@@ -116,7 +152,7 @@ def _header(image: Image.Image) -> Header:
 
 
 def _decode_tiff(file: BinaryIO) -> tuple[Picture, Header]:
-    from eqyolo.data import tiff
+    from eqyolo.data.pictures import tiff
 
     with tiff.TiffFile(file) as opened:
         header = _within_limit(tiff.header(opened))

@@ -9,7 +9,7 @@ from jaxtyping import Shaped
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
 
 from eqyolo.data.dataset import Picture
-from eqyolo.data.pixels import ORIENTATIONS, Header, Plane, flatten, narrowing, strips
+from eqyolo.data.pictures.pixels import ORIENTATIONS, Header, Plane, flatten, narrowing, strips
 
 READ_AHEAD_BYTES = 2**24
 SOFT_EDGE_SHARE = 0.01
