@@ -7,16 +7,17 @@ from typing import Literal
 ORIENTATIONS = 8
 STRIDES = (8, 16, 32)
 LATTICE = STRIDES[-1]  # an input's sides are multiples of this
-BINS = 16  # each distance to a box's edge is a distribution over 0 to 15 cells
+BINS = 16  # each distance to a box's edge is a distribution over this many values
 
 # Orientation j measures the distance to the edge in direction j × 45°. The head lists left, top, right and bottom,
 # as YOLOv8 does, and then the same four for the box that is turned anticlockwise by 45°.
 DIRECTIONS = (4, 2, 0, 6, 5, 3, 1, 7)
 
 Kind = Literal["yolo", "eq", "smooth"]
-Size = Literal["n", "s", "m", "l", "x"]
+Size = Literal["lean", "n", "s", "m", "l", "x"]
 ClassPooling = Literal["soft", "last", "first"]
 BoxReadout = Literal["one-field", "average", "first-orientation"]
+Bins = Literal["whole", "signed", "none"]
 
 KIND_TITLES: dict[Kind, str] = {"yolo": "YOLOv8", "eq": "Eq-YOLO", "smooth": "Smoothed YOLOv8"}
 
@@ -28,6 +29,14 @@ SIZES: dict[Size, tuple[float, float, int]] = {
     "l": (1.00, 1.00, 512),
     "x": (1.00, 1.25, 512),
 }
+LEAN_CHANNELS = {2: 16, 4: 32, 8: 48, 16: 64, 32: 64}  # by stride
+
+# The distances, in cells, that the bins stand for. A cell beside a thin box needs one below zero.
+BIN_VALUES: dict[Bins, tuple[float, ...]] = {
+    "whole": tuple(range(BINS)),
+    "signed": (-1, -0.5, 0, 0.5, 1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10, 12.5, 15),
+    "none": (1,),
+}
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,8 @@ class Architecture:
     class_pooling: ClassPooling = "soft"  # Eq-YOLO only
     box_readout: BoxReadout = "one-field"  # Eq-YOLO only
     band_limited: bool = False  # gives up detail, in space and over orientations, to hold better between quarter turns
+    oriented: bool = False  # each cell also gives a rotated rectangle
+    bins: Bins = "whole"
 
     @property
     def has_orientations(self) -> bool:
@@ -46,11 +57,13 @@ class Architecture:
     @property
     def has_octagons(self) -> bool:
         """Whether the head also gives the four diagonal distances."""
-        return self.has_orientations and self.box_readout != "first-orientation"
+        return self.has_orientations and self.box_readout != "first-orientation" and not self.oriented
 
     def channels(self, stride: int) -> int:
+        if self.size == "lean":
+            return LEAN_CHANNELS[stride]
         _, width, most = SIZES[self.size]
         return math.ceil(min(32 * stride, most) * width / 8) * 8
 
     def repeats(self, at_full_depth: int) -> int:
-        return max(round(at_full_depth * SIZES[self.size][0]), 1)
+        return 1 if self.size == "lean" else max(round(at_full_depth * SIZES[self.size][0]), 1)

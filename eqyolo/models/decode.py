@@ -1,12 +1,21 @@
 """From a cell's logits to its box, in tensors that gradients can flow through."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
 from eqyolo.models.architecture import BINS, STRIDES
+
+
+class CellOutputs(NamedTuple):
+    """What every cell says, measured in cells. Grids come finest first, each row by row."""
+
+    distances: Float[Tensor, "batch direction cell"]  # left, top, right, bottom; an upright Eq-YOLO adds the diagonals
+    class_logits: Float[Tensor, "batch class cell"]
+    rectangles: Float[Tensor, "batch 5 cell"] | None  # of an oriented network, as in `geometry.decode`
 
 
 @lru_cache(maxsize=32)
@@ -25,6 +34,12 @@ def expected_distances(logits: Float[Tensor, "*any bin cell"]) -> Float[Tensor, 
     """Return the mean of each distribution over bins, in cells."""
     bins = torch.arange(BINS, dtype=logits.dtype, device=logits.device)
     return (logits.softmax(dim=-2) * bins[:, None]).sum(dim=-2)
+
+
+def rectangles_from_logits(logits: Float[Tensor, "batch 6 cell"]) -> Float[Tensor, "batch 5 cell"]:
+    """Read x, y, the logs of length and width, and a vector at twice the axis's angle, which a half turn keeps."""
+    angle = torch.atan2(logits[:, 5:6], logits[:, 4:5]) / 2
+    return torch.cat([logits[:, :2], logits[:, 2:4].exp(), angle], dim=1)
 
 
 def boxes_from(

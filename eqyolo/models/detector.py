@@ -7,9 +7,10 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from eqyolo.models.architecture import BINS, STRIDES, Architecture
+from eqyolo.models.architecture import BIN_VALUES, BINS, STRIDES, Architecture
 from eqyolo.models.bases import Bases
 from eqyolo.models.blocks import SPPF, C2f
+from eqyolo.models.decode import CellOutputs, rectangles_from_logits
 from eqyolo.models.kits import PlainKit, kit_for
 
 Pyramid = tuple[Tensor, Tensor, Tensor]  # features at strides 8, 16 and 32
@@ -20,6 +21,7 @@ class Logits(NamedTuple):
 
     distances: Float[Tensor, "batch direction bin cell"]  # left, top, right, bottom; Eq-YOLO adds the diagonals
     classes: Float[Tensor, "batch class cell"]
+    rectangles: Float[Tensor, "batch 6 cell"] | None = None
 
 
 class Backbone(nn.Module):
@@ -82,10 +84,14 @@ class Head(nn.Module):
     def __init__(self, architecture: Architecture, kit: PlainKit, stride: int) -> None:
         super().__init__()
         in_channels, finest = architecture.channels(stride), architecture.channels(STRIDES[0])
-        box_hidden = max(finest // 4, 4 * BINS)
+        box_hidden = finest if architecture.size == "lean" else max(finest // 4, 4 * BINS)
         class_hidden = max(finest, min(architecture.classes, 100))
         self.box = kit.box_tower(in_channels, box_hidden)
         self.box_readout = kit.box_readout(box_hidden)
+        self.rectangle_readout = kit.rectangle_readout(box_hidden) if architecture.oriented else None
+        self.bin_count = len(BIN_VALUES[architecture.bins])
+        self.bin_values: Tensor
+        self.register_buffer("bin_values", torch.tensor([BIN_VALUES[architecture.bins]]).float(), persistent=False)
         self.classes, self.class_readout = kit.class_branch(in_channels, class_hidden, architecture.classes)
 
         # Start from YOLOv8's prior of five objects in 640×640 pixels, so that the background does not swamp the loss.
@@ -95,8 +101,23 @@ class Head(nn.Module):
                 nn.init.constant_(parameter, math.log(prior))
 
     def forward(self, features: Tensor) -> Logits:
-        distances = self.box_readout(self.box(features)).flatten(2).unflatten(1, (-1, BINS))
-        return Logits(distances, self.class_readout(self.classes(features)).flatten(2))
+        hidden = self.box(features)
+        distances = self.box_readout(hidden).flatten(2).unflatten(1, (-1, self.bin_count))
+        rectangles = None if self.rectangle_readout is None else self.rectangle_readout(hidden).flatten(2)
+        return Logits(distances, self.class_readout(self.classes(features)).flatten(2), rectangles)
+
+    def decode(self, logits: Logits) -> CellOutputs:
+        """Return what logits mean. The three grids' heads read them alike."""
+        if self.bin_count == 1:
+            distances = logits.distances.flatten(2) + 1
+        else:
+            distances = (self.bin_values @ logits.distances.softmax(dim=2)).flatten(2)
+        rectangles = None if logits.rectangles is None else rectangles_from_logits(logits.rectangles)
+        return CellOutputs(distances, logits.classes, rectangles)
+
+    def predict(self, features: Tensor) -> CellOutputs:
+        """Return what each cell of this grid says."""
+        return self.decode(self(features))
 
 
 class Detector(nn.Module):
@@ -115,5 +136,11 @@ class Detector(nn.Module):
         out8, out16, out32 = self.neck(self.backbone(pictures))
         grids = self.head8(out8), self.head16(out16), self.head32(out32)
         return Logits(
-            torch.cat([grid.distances for grid in grids], dim=-1), torch.cat([grid.classes for grid in grids], dim=-1)
+            torch.cat([grid.distances for grid in grids], dim=-1),
+            torch.cat([grid.classes for grid in grids], dim=-1),
+            torch.cat([grid.rectangles for grid in grids], dim=-1) if self.architecture.oriented else None,
         )
+
+    def predict(self, pictures: Float[Tensor, "batch 3 height width"]) -> CellOutputs:
+        """Return what every cell says."""
+        return self.head8.decode(self(pictures))

@@ -5,11 +5,11 @@ from functools import partial
 
 from torch import nn
 
-from eqyolo.models.architecture import BINS, ORIENTATIONS, Architecture
+from eqyolo.models.architecture import BIN_VALUES, ORIENTATIONS, Architecture
 from eqyolo.models.bases import STEM_RINGS, Bases
 from eqyolo.models.blocks import ConvBlock
 from eqyolo.models.field_norm import FieldNorm
-from eqyolo.models.readouts import DistanceConv, OrientationMax, OrientationSoftMax
+from eqyolo.models.readouts import DistanceConv, OrientationMax, OrientationSoftMax, RectangleConv
 from eqyolo.models.resampling import BlurDown, RoundMaxPool, Upsample
 from eqyolo.models.steerable import SteerableConv, pointwise_basis
 
@@ -47,7 +47,10 @@ class PlainKit:
         return nn.Sequential(self.conv(in_channels, hidden, 3), self.conv(hidden, hidden, 3))
 
     def box_readout(self, hidden: int) -> nn.Module:
-        return nn.Conv2d(hidden, 4 * BINS, 1)
+        return nn.Conv2d(hidden, 4 * len(BIN_VALUES[self.architecture.bins]), 1)
+
+    def rectangle_readout(self, hidden: int) -> nn.Module:
+        return nn.Conv2d(hidden, 6, 1)
 
     def class_branch(self, in_channels: int, hidden: int, classes: int) -> tuple[nn.Module, nn.Module]:
         """Return the hidden layers, and the read-out that turns them into one logit a class."""
@@ -93,7 +96,12 @@ class EquivariantKit(SmoothKit):
         return nn.Sequential(self.conv(in_channels, hidden, 3), self.conv(hidden, hidden, 1))
 
     def box_readout(self, hidden: int) -> nn.Module:
-        return DistanceConv(hidden, self.architecture.box_readout, self.architecture.band_limited)
+        design = self.architecture
+        directions = ORIENTATIONS if design.has_octagons else 4
+        return DistanceConv(hidden, design.box_readout, len(BIN_VALUES[design.bins]), directions, design.band_limited)
+
+    def rectangle_readout(self, hidden: int) -> nn.Module:
+        return RectangleConv(hidden, self.architecture.band_limited)
 
     def class_branch(self, in_channels: int, hidden: int, classes: int) -> tuple[nn.Module, nn.Module]:
         hidden = math.ceil(hidden / ORIENTATIONS) * ORIENTATIONS

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from eqyolo.models.architecture import BINS, DIRECTIONS, ORIENTATIONS, BoxReadout
+from eqyolo.models.architecture import DIRECTIONS, ORIENTATIONS, BoxReadout
 from eqyolo.models.steerable import Filters, SteerableConv, pointwise_basis
 
 
@@ -30,11 +30,11 @@ class DistanceConv(SteerableConv):
     - `first-orientation`: a bin has a field for each side, of which only orientation 0 is read. Not equivariant.
     """
 
-    def __init__(self, in_channels: int, readout: BoxReadout, band_limited: bool = False) -> None:
+    def __init__(self, in_channels: int, readout: BoxReadout, bins: int, directions: int, band_limited: bool) -> None:
         fields_per_bin = 1 if readout == "one-field" else 4
-        out_channels = fields_per_bin * BINS * ORIENTATIONS
+        out_channels = fields_per_bin * bins * ORIENTATIONS
         super().__init__(in_channels, out_channels, pointwise_basis(), bias=True, band_limited=band_limited)
-        self.readout = readout
+        self.readout, self.bins, self.directions = readout, bins, DIRECTIONS[:directions]
 
     def filters(self) -> tuple[Filters, Tensor]:
         weight, bias = super().filters()
@@ -42,8 +42,30 @@ class DistanceConv(SteerableConv):
         return self._by_direction(weight), self._by_direction(bias)
 
     def _by_direction(self, rows: Tensor) -> Tensor:
-        estimates = rows.unflatten(0, (-1, BINS, ORIENTATIONS))
+        estimates = rows.unflatten(0, (-1, self.bins, ORIENTATIONS))
         if self.readout == "first-orientation":
             return estimates[:, :, 0].flatten(0, 1)
         aligned = torch.stack([estimate.roll(-2 * turns, dims=1) for turns, estimate in enumerate(estimates)])
-        return aligned.mean(dim=0)[:, DIRECTIONS].transpose(0, 1).flatten(0, 1)
+        return aligned.mean(dim=0)[:, self.directions].transpose(0, 1).flatten(0, 1)
+
+
+class RectangleConv(SteerableConv):
+    """A 1×1 convolution to a rectangle's 6 logits, each a Fourier component of a field over its orientations.
+
+    Frequency 1 turns with the picture, and gives the centre. Frequency 0 is invariant, and gives the two sides.
+    Frequency 2 turns twice as fast, and gives the axis.
+    """
+
+    def __init__(self, in_channels: int, band_limited: bool) -> None:
+        super().__init__(in_channels, 4 * ORIENTATIONS, pointwise_basis(), bias=True, band_limited=band_limited)
+
+    def filters(self) -> tuple[Filters, Tensor]:
+        weight, bias = super().filters()
+        assert bias is not None
+        angles = torch.arange(ORIENTATIONS, dtype=torch.float64, device=bias.device) * 2 * math.pi / ORIENTATIONS
+        centre = torch.stack([angles.cos(), -angles.sin()]) / 2  # y points down
+        side = torch.ones_like(angles)[None] / ORIENTATIONS
+        axis = torch.stack([(2 * angles).cos(), (2 * angles).sin()]) / 2
+        components = torch.block_diag(centre, side, side, axis).float()
+        with torch.autocast(bias.device.type, enabled=False):
+            return torch.tensordot(components, weight, dims=1), components @ bias
