@@ -1,14 +1,16 @@
 """Options that several commands share, and the reading of their values."""
 
-from typing import Annotated
+import math
+import re
+from typing import Annotated, Literal
 
 from typer import Option
 
 from eqyolo.errors import EqyoloError
 from eqyolo.models.shipped import SHIPPED
 
-MODEL_HELP = f"A checkpoint's path, hf://owner/repo/file, or one of {', '.join(SHIPPED)}."
-DATA_HELP = "A YOLO folder or data.yaml, a COCO JSON, an xView GeoJSON, or od-mnist."
+MODEL_HELP = f"A .safetensors, .pt or .onnx file, hf://owner/repo/file, FILE.py:NAME, or one of {', '.join(SHIPPED)}."
+DATA_HELP = "A folder or file in YOLO, COCO, Pascal VOC, DOTA, LabelMe or xView form, or od-mnist."
 SCALE_HELP = "Resize pictures by this factor; 1 means no resizing. Default: the model's own scale or letterbox."
 
 ModelName = Annotated[str, Option("--model", metavar="M", help=MODEL_HELP)]
@@ -33,6 +35,25 @@ ClassMap = Annotated[
         "--class-map", metavar="OLD=NEW", help="Keep only these classes of the data, renamed or merged. Repeatable."
     ),
 ]
+Range = Annotated[
+    str | None,
+    Option("--range", metavar="LOW,HIGH", help="The values that become black and white. Default: a robust stretch."),
+]
+ExifLabels = Annotated[
+    Literal["upright", "stored"] | None,
+    Option(help="Where a photo has an EXIF turn: whether labels lie on the upright picture or on the stored pixels."),
+]
+
+
+def value_range(text: str | None) -> tuple[float, float] | None:
+    """Read `--range`: two numbers with a comma, a colon, a dash or a space between them."""
+    if text is None:
+        return None
+    number = r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)"
+    found = re.fullmatch(rf"\s*{number}(?:\s*[,:;]\s*|\s+|-){number}\s*", text)
+    if not found or not -math.inf < float(found[1]) < float(found[2]) < math.inf:
+        raise EqyoloError(f"--range takes two numbers, the lower first, such as 0,4095; not '{text}'.")
+    return float(found[1]), float(found[2])
 
 
 def pairs(texts: list[str] | None, option: str) -> dict[str, str] | None:

@@ -17,6 +17,9 @@ SERVED = {
     "/me/digits/resolve/main/notes.pt": b"not weights",
     "/me/digits/resolve/v1/old.safetensors": WEIGHTS,
     "/me/digits/resolve/main/huge.pt": b"",
+    "/me/digits/resolve/refs%2Fpr%2F3/proposed.safetensors": WEIGHTS,
+    "/me/digits/resolve/team%2Fv1/branched.safetensors": WEIGHTS,
+    "/datasets/me/digits/resolve/main/kept.safetensors": WEIGHTS,
 }
 GOOD = "hf://me/digits/weights/best.safetensors"
 LOADED = "loaded 10 classes"
@@ -88,6 +91,11 @@ def answers(tmp_path_factory):
 WHILE_UP = {
     GOOD: LOADED,
     "hf://me/digits@v1/old.safetensors": LOADED,
+    "hf://models/me/digits/weights/best.safetensors": LOADED,
+    "hf://me/digits@refs/pr/3/proposed.safetensors": LOADED,
+    "hf://me/digits@team%2Fv1/branched.safetensors": LOADED,
+    "hf://datasets/me/digits/kept.safetensors": LOADED,
+    "hf://buckets/me/nothing/best.pt": "Cannot download",
     "hf://me/digits/missing.pt": "me/digits has no file missing.pt",
     "hf://me/digits@v9/old.safetensors": "has no revision v9",
     "hf://me/nothing/best.pt": "no repository me/nothing",
@@ -110,6 +118,9 @@ def test_a_file_is_fetched_once_and_an_oversized_one_never(answers):
     assert [path.rpartition("/")[2] for path in answers[1] if "/resolve/" in path] == [
         "best.safetensors",
         "old.safetensors",
+        "proposed.safetensors",
+        "branched.safetensors",
+        "kept.safetensors",
         "notes.pt",
     ]
 
