@@ -64,3 +64,8 @@ class Scale:
 
     def legend(self, label: str) -> Legend:
         return Legend(self.colour_map, f"{self.low:.2g}", f"{self.high:.2g}", label + ", root scale" * self.root)
+
+
+def ink_on(colour: str) -> str:
+    """Return black or white, whichever reads better on a `#rrggbb` colour."""
+    return "#000000" if np.dot(list(bytes.fromhex(colour[1:])), (0.299, 0.587, 0.114)) > 140 else "#ffffff"
