@@ -1,7 +1,8 @@
-"""Finding a model by what the user typed: a shipped name, a path, or `hf://owner/repo/file`."""
+"""Finding a model's file by what the user typed, and telling what kind of file it is."""
 
-from importlib.resources import as_file, files
+from importlib.resources import files
 from pathlib import Path
+from typing import Literal
 
 from eqyolo.errors import EqyoloError
 from eqyolo.models.checkpoint import Checkpoint, read_checkpoint
@@ -12,21 +13,28 @@ from eqyolo.models.ultralytics import read_ultralytics
 MAX_CHECKPOINT_BYTES = 2_000_000_000  # YOLOv8x with its optimiser's state has about 0.55 GB
 ZIP_SIGNATURE = b"PK"
 
+FileKind = Literal["eqyolo", "ultralytics", "onnx"]
 
-def load_checkpoint(source: str | Path) -> Checkpoint:
+
+def locate(source: str | Path) -> Path:
+    """Return the file of a shipped model's name, a path, or `hf://owner/repo/file`, which is downloaded if need be."""
     name = str(source)
     if name in SHIPPED:
-        with as_file(files("eqyolo_assets") / "models" / f"{name}.safetensors") as path:
-            return read_checkpoint(path, name)
+        return Path(str(files("eqyolo_assets") / "models" / f"{name}.safetensors"))
     if name.startswith(HUB_PREFIX):
-        return read_model_file(download(name, MAX_CHECKPOINT_BYTES), name)
+        return download(name, MAX_CHECKPOINT_BYTES)
     if name.startswith(("http://", "https://")):
         raise EqyoloError(f"{name} is a web address. Download the file first, or write it as hf://owner/repo/file.")
-    return read_model_file(Path(source).expanduser() if name.startswith(("~/", "~\\")) else Path(source), name)
+    return Path(source).expanduser() if name.startswith(("~/", "~\\")) else Path(source)
 
 
-def read_model_file(path: Path, name: str) -> Checkpoint:
-    """Read one of our checkpoints or one of Ultralytics', whatever the file is called. None of its code runs."""
+def file_kind(path: Path, name: str) -> FileKind:
+    """Tell a model file's kind from its first bytes, whatever it is called.
+
+    Args:
+        path: The file.
+        name: What to call it in an error.
+    """
     try:
         with path.open("rb") as file:
             start, size = file.read(9), path.stat().st_size
@@ -45,12 +53,24 @@ def read_model_file(path: Path, name: str) -> Checkpoint:
     if size == 0:
         raise EqyoloError(f"The checkpoint {name} is empty.")
     if start[8:] == b"{":
-        return read_checkpoint(path, name)
+        return "eqyolo"
     if start.startswith(ZIP_SIGNATURE):
-        return read_ultralytics(path, name)
+        return "ultralytics"
+    if start.startswith(b"\x08"):
+        return "onnx"
     kind = "a bare pickle, which is never opened" if start.startswith(b"\x80") else "not a checkpoint"
     if start.startswith(b"version h"):
         kind = "a Git LFS pointer, not the checkpoint itself (run `git lfs pull`)"
-    elif start.startswith(b"\x08"):
-        kind = "an ONNX file, which has no layers to look into"
-    raise EqyoloError(f"{name} is {kind}. eqyolo reads its own .safetensors files and Ultralytics' YOLOv8 .pt files.")
+    raise EqyoloError(f"{name} is {kind}. eqyolo reads its own .safetensors files, Ultralytics' .pt files and ONNX.")
+
+
+def load_checkpoint(source: str | Path) -> Checkpoint:
+    """Return a network that can be trained: one of ours, or a YOLOv8 of Ultralytics'. None of the file's code runs."""
+    return read_model_file(locate(source), str(source))
+
+
+def read_model_file(path: Path, name: str) -> Checkpoint:
+    kind = file_kind(path, name)
+    if kind == "onnx":
+        raise EqyoloError(f"{name} is an ONNX file, which cannot be trained. Give the file that it was exported from.")
+    return read_checkpoint(path, name) if kind == "eqyolo" else read_ultralytics(path, name)
