@@ -143,12 +143,12 @@ class Network:
         return next(self.module.parameters()).new_zeros(1, 3, self.lattice, 2 * self.lattice)
 
     def run(
-        self, pictures: Pictures, names: Iterable[str], known: Mapping[str, Features] | None = None
+        self, pictures: Pictures | None, names: Iterable[str], known: Mapping[str, Features] | None = None
     ) -> dict[str, Features]:
         """Run only as much of the network as some layers need.
 
         Args:
-            pictures: The input.
+            pictures: The input. It may be None where `known` is enough.
             names: The layers to return.
             known: Layers' outputs to start from. Neither they nor what only they need is computed.
 
@@ -173,15 +173,6 @@ class Network:
                 if last_reader.get(source) is node:
                     del values[source]
         return {name: values[node] for name, node in wanted.items()}
-
-    def run_layer(self, name: str, *inputs: Features) -> Features:
-        """Run one layer, with any upsampling and concatenation before it.
-
-        Args:
-            name: The layer.
-            *inputs: The outputs of its `Layer.inputs`, or the pictures for the stem.
-        """
-        return self.run(inputs[0], [name], dict(zip(self.layers[name].inputs, inputs, strict=False)))[name]
 
     def features(self, pictures: Pictures, stride: int) -> Features:
         """Return what the head of one stride reads, and run no more than that needs."""

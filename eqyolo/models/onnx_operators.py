@@ -187,6 +187,7 @@ OPERATORS: dict[str, Operator] = {
     "silu": _silu,
     "sigmoid": _sigmoid,
     "relu": _activation("Relu"),
+    "hardtanh": lambda graph, x, min_val, max_val, inplace: _clamp(graph, x, min_val, max_val),
     "hardswish": _activation("HardSwish"),
     "leaky_relu": lambda graph, x, negative_slope, inplace: graph.add("LeakyRelu", x.name, alpha=negative_slope),
     "softmax": lambda graph, x, dim: graph.add("Softmax", x.name, axis=dim),

@@ -10,6 +10,7 @@ import types
 from pathlib import Path
 
 import torch
+from firing import make_fire
 
 
 def import_ultralytics():
@@ -31,52 +32,72 @@ def import_ultralytics():
     (USER_CONFIG_DIR / "Arial.ttf").touch()  # or it would download one
 
 
-def detector(config="yolov8n.yaml", weights=None, names=("a", "b", "c")):
-    from ultralytics.nn.tasks import DetectionModel
+def new_model(config, names=("a", "b", "c"), narrow=False, **changes):
+    """Return a model of any task. `narrow` keeps a large scale's depth and blocks, with a nano's widths."""
+    from ultralytics.nn import tasks
 
-    model = DetectionModel(config, nc=len(names), verbose=False)
-    model.names = dict(enumerate(names))
-    if weights is not None:
-        model.load_state_dict(weights | {"model.22.dfl.conv.weight": model.model[22].dfl.conv.weight})
+    description = tasks.yaml_model_load(f"{config}.yaml") | changes
+    if narrow:
+        description["scales"][description["scale"]][1] = 0.25
+    task = tasks.guess_model_task(description)
+    kinds = {"obb": "OBB", "segment": "Segmentation", "pose": "Pose", "classify": "Classification"}
+    kind = getattr(tasks, kinds.get(task, "Detection") + "Model")
+    model = kind(description, ch=description.get("channels", 3), nc=len(names), verbose=False)
+    model.names, model.task = dict(enumerate(names)), task
     return model
 
 
+def firing_model(config, batch, share=0.02, **keywords):
+    model = new_model(config, **keywords)
+    branches = {name: towers for name, towers in model.model[-1].named_children() if name[-3:-1] == "cv"}
+    classes = [tower[-1] for name, towers in branches.items() if name.endswith("3") for tower in towers]
+    others = [tower[-1] for name, towers in branches.items() if not name.endswith("3") for tower in towers]
+    convs = [each for each in others if isinstance(each, torch.nn.Conv2d)]
+    return make_fire(model, batch[:, : model.yaml.get("channels", 3)], classes, convs, share)
+
+
 def save(model, path, imgsz=640, **keywords):
-    torch.save({"model": copy.deepcopy(model).half(), "train_args": {"imgsz": imgsz}}, path, **keywords)
+    settings = {"imgsz": imgsz, "task": model.task}
+    torch.save({"model": copy.deepcopy(model).half(), "train_args": settings}, path, **keywords)
 
 
-def predictions(path, pictures):
+def predictions(path, pictures, **settings):
+    """Return, for each picture, rows of a box (x1 y1 x2 y2, or four corners), a score and a class."""
     from ultralytics import YOLO
 
-    model = YOLO(path)
-    blue_first = [picture.flip(-1).numpy() for picture in pictures]
-    return [model.predict(picture, verbose=False, max_det=10_000)[0].boxes.data.clone() for picture in blue_first]
+    model, rows = YOLO(path), []
+    for picture in pictures:
+        (found,) = model.predict(picture.flip(-1).numpy(), verbose=False, max_det=10_000, **settings)
+        boxes, outlines = (found.obb, found.obb.xyxyxyxy) if found.obb is not None else (found.boxes, found.boxes.xyxy)
+        rows.append(torch.cat([outlines.flatten(1), boxes.conf[:, None], boxes.cls[:, None]], dim=1).clone())
+    return rows
 
 
 @torch.no_grad()
-def scales(pictures):
-    """Write a random model of each scale, with norms fitted to the pictures, and return its output on them."""
-    outputs = {}
-    for size in "nsmlx":
-        model = detector(f"yolov8{size}.yaml")
-        for name, parameter in model.named_parameters():
-            if parameter.ndim == 1:
-                parameter.normal_(0.6 if name.endswith("weight") else 0.2, 0.15)
-        for module in model.modules():
-            if isinstance(module, torch.nn.BatchNorm2d):
-                module.momentum = 1.0
-        model.train()(pictures)
-        torch.save({"model": model.half()}, f"{size}.pt")
-        outputs[size] = model.float().eval()(pictures[:1])[0]
-    return outputs
+def families(models, batch, pictures):
+    """Write each model, and return its every cell on the batch's last picture, and what `predict` finds."""
+    answers = {}
+    for name, settings in models.items():
+        end_to_end = settings.pop("end_to_end", False)
+        model = firing_model(settings.pop("config", name), batch, **settings)
+        if end_to_end:
+            model.end2end = True
+            model.fuse(verbose=False)
+        save(model, f"{name}.pt", imgsz=160)
+        cells = None
+        if not end_to_end and "channels" not in settings:
+            cells = model.half().float()(batch[-1:])[0]
+            cells = (cells[0] if isinstance(cells, tuple) else cells)[0]
+        answers[name] = {"cells": cells, "found": predictions(f"{name}.pt", pictures)}
+    return answers
 
 
-def trained_files(weights, names, data, pictures):
+def trained_files(names, batch, data, pictures):
     """Write the kinds of file that users have, and return what `predict` finds with each."""
     import dill
     from ultralytics import YOLO
 
-    model = detector(weights=weights, names=names)
+    model = firing_model("yolov8n", batch, names=names)
     save(model, "given.pt", imgsz=160)
     save(model, "wide.pt", imgsz=[96, 224])
     save(model, "large.pt", imgsz=1760)
@@ -85,7 +106,7 @@ def trained_files(weights, names, data, pictures):
     yolo = YOLO("given.pt")
     yolo.add_callback("on_model_save", lambda trainer: shutil.copy(trainer.last, "unfinished.pt"))
     quiet = {"plots": False, "amp": False, "workers": 0, "verbose": False, "val": False}
-    yolo.train(data=data, epochs=1, imgsz=128, batch=4, nbs=4, optimizer="SGD", lr0=1e-4, mosaic=0, **quiet)
+    yolo.train(data=data, epochs=1, imgsz=128, batch=4, nbs=4, optimizer="SGD", lr0=1e-6, warmup_epochs=0, **quiet)
     shutil.copy(yolo.trainer.best, "best.pt")
     yolo.save("saved.pt")
     yolo.fuse()
@@ -94,36 +115,24 @@ def trained_files(weights, names, data, pictures):
 
 
 def other_files(configs):
-    from ultralytics import YOLO
-
     for config in configs:
-        save(YOLO(f"{config}.yaml").model, f"{config}.pt")
+        save(new_model(config), f"{config}.pt")
 
-    old = YOLO("yolov8n-seg.yaml").model  # until 8.2 such a head kept a method, which pickles as a call of getattr
-    old.model[-1].detect = old.model[0].forward
-    save(old, "old-seg.pt")
 
-    changes = {
-        "relu": lambda layers: setattr(layers[3], "act", torch.nn.ReLU()),
-        "no-shortcut": lambda layers: setattr(layers[4].m[0], "add", False),
-        "rewired": lambda layers: setattr(layers[20], "f", [-1, 8]),
-        "bilinear": lambda layers: setattr(layers[10], "mode", "bilinear"),
-        "wide-pool": lambda layers: setattr(layers[9], "m", torch.nn.MaxPool2d(7, 1, 3)),
-        "grey": lambda layers: setattr(layers[0], "conv", torch.nn.Conv2d(1, 16, 3, 2, 1, bias=False)),
-    }
-    standard = detector()
-    for name, change in changes.items():
-        changed = copy.deepcopy(standard)
-        change(changed.model)
-        save(changed, f"{name}.pt")
-    save(standard, "standard.pt")
+def predict_files(paths, pictures):
+    return {path: predictions(path, pictures) for path in paths}
+
+
+def several(**questions):
+    """Answer several questions in one process, which takes seconds to start."""
+    return {task: globals()[task](**arguments) for task, arguments in questions.items()}
 
 
 def loss(distances, classes, size, boxes, labels):
     """Return the three unweighted losses, their gradients, and which object each cell answers for."""
     from ultralytics.utils.loss import v8DetectionLoss
 
-    model = detector(names=[str(index) for index in range(classes.shape[1])])
+    model = new_model("yolov8n", names=[str(index) for index in range(classes.shape[1])])
     model.args = types.SimpleNamespace(box=1.0, cls=1.0, dfl=1.0)
     grids = [torch.zeros(len(classes), 1, size // stride, size // stride) for stride in (8, 16, 32)]
     outputs = {"boxes": distances.requires_grad_().flatten(1, 2), "scores": classes.requires_grad_(), "feats": grids}
@@ -139,30 +148,39 @@ def loss(distances, classes, size, boxes, labels):
     return {"parts": parts.detach(), "gradients": gradients, "assigned": assigned, "boxes": own_boxes}
 
 
-def val(weights, names, data, imgsz):
+def val(path, data):
+    """Label a folder's pictures with the model's own boxes, some moved and some left out, and score it on them."""
     from ultralytics import YOLO
 
-    save(detector(weights=weights, names=names), "model.pt", imgsz)
-    box = YOLO("model.pt").val(data=data, plots=False, workers=0, verbose=False).box
-    return {"map50": float(box.map50), "map50_95": float(box.map), "ap50": box.ap50.tolist(), "ap": box.ap.tolist()}
+    folder = Path(data).parent
+    for found in YOLO(path).predict(folder / "images" / "val", verbose=False):
+        boxes = found.boxes.xywhn * (1 + 0.03 * torch.randn(len(found), 4))
+        rows = torch.cat([found.boxes.cls[:, None], boxes.clamp(0, 1)], dim=1)[torch.rand(len(found)) < 0.9]
+        text = "".join(f"{index:.0f} {x} {y} {width} {height}\n" for index, x, y, width, height in rows.tolist())
+        (folder / "labels" / "val" / f"{Path(found.path).stem}.txt").write_text(text)
+    (folder / "labels" / "val.cache").unlink(missing_ok=True)
+    box = YOLO(path).val(data=data, plots=False, workers=0, verbose=False, rect=False).box
+    return {"map50": float(box.map50), "map50_95": float(box.map)}
 
 
-def timed_predictions(weights, names, picture, threads):
-    """Answer each line of standard input, a form of the model and its cores, with the seconds of one `predict`."""
+def timed_predictions(configs, names, batch, picture, threads):
+    """Answer each line of standard input, a model, its form and its cores, with the seconds of one `predict`."""
     from ultralytics import YOLO
     from ultralytics.utils import NUM_THREADS
 
     sys.modules["openvino_telemetry"] = None
-    save(detector(weights=weights, names=names), "model.pt")
-    models, blue_first = {"pytorch": YOLO("model.pt")}, picture.flip(-1).numpy()
-    for form, cores in map(str.split, sys.stdin):
-        if form not in models:
-            models[form] = YOLO(
-                YOLO("model.pt").export(format=form, **{"simplify": False} if form == "onnx" else {}), task="detect"
-            )
+    for config, classes in zip(configs, names, strict=True):
+        save(firing_model(config, batch, share=0.005, names=classes), f"{config}.pt")
+    print("ready", flush=True)
+    models, blue_first = {}, picture.flip(-1).numpy()
+    for config, form, cores in map(str.split, sys.stdin):
+        if (config, form) not in models:
+            model = YOLO(f"{config}.pt")
+            settings = {"simplify": False} if form == "onnx" else {}
+            models[config, form] = model if form == "pytorch" else YOLO(model.export(format=form, **settings))
         torch.set_num_threads(threads if cores == "all" else NUM_THREADS)  # its own choice leaves one core unused
         started = time.perf_counter()
-        models[form].predict(blue_first, verbose=False)
+        models[config, form].predict(blue_first, verbose=False)
         print("seconds", time.perf_counter() - started, flush=True)
 
 
