@@ -8,13 +8,13 @@ from unittest import mock
 import cv2
 import numpy as np
 import torch
+from oracles.firing import make_fire
 from torch import nn
 
 from eqyolo.data.digits import ten_digits
 from eqyolo.models.architecture import Architecture
 from eqyolo.models.blocks import SPPF, Bottleneck, C2f, ConvBlock
 from eqyolo.models.detector import Detector
-from oracles.firing import make_fire
 
 MODULE = "ultralytics.nn.modules"
 
