@@ -1,20 +1,30 @@
-"""A cache of results with a bound on its bytes, safe to share between threads."""
+"""Caches of results that are bounded by the bytes of their arrays."""
 
 import functools
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import fields, is_dataclass
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, Protocol, TypeVar
 
+import cachetools
 import numpy as np
+from cachetools.keys import hashkey
+
+CALLBACKS = ("progress", "partial")  # keywords that watch a computation, and do not change its result
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
+class ArrayCache(Protocol):
+    """A decorator. All functions that it decorates share its bounds."""
+
+    def __call__(self, function: Callable[Arguments, Result]) -> Callable[Arguments, Result]: ...
+
+
 def array_bytes(value: object) -> int:
-    """Count the arrays in a result, however they are nested."""
+    """Return the bytes of the arrays in a value, however they are nested in dataclasses, dicts, lists and tuples."""
     if isinstance(value, np.ndarray):
         return value.nbytes
     if is_dataclass(value):
@@ -22,6 +32,30 @@ def array_bytes(value: object) -> int:
     if isinstance(value, dict):
         return array_bytes(list(value.values()))
     return sum(map(array_bytes, value)) if isinstance(value, list | tuple) else 0
+
+
+def array_cache(max_bytes: int, max_entries: int) -> ArrayCache:
+    """Make a least-recently-used cache that threads can share.
+
+    Args:
+        max_bytes: The most that the arrays in its results may hold. A larger result is not kept.
+        max_entries: The most results that it keeps, however small.
+
+    Returns:
+        A decorator. Results are kept by function and arguments, but for the keywords `progress` and `partial`.
+    """
+    cache: cachetools.LRUCache = cachetools.LRUCache(
+        max_bytes, getsizeof=lambda result: max(array_bytes(result), max_bytes // max_entries)
+    )
+    lock = threading.Lock()
+
+    def decorate(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+        def key(*arguments: Any, **keywords: Any) -> Hashable:
+            return hashkey(function, *arguments, **{name: keywords[name] for name in keywords.keys() - CALLBACKS})
+
+        return cachetools.cached(cache, key, lock)(function)
+
+    return decorate
 
 
 class Memo:

@@ -21,6 +21,11 @@ def evaluate(
     iou: options.Iou = None,
     renames: options.Renames = None,
     class_map: options.ClassMap = None,
+    upright: Annotated[
+        bool, Option("--upright", help="Match upright boxes, even where the model and the labels are both oriented.")
+    ] = False,
+    value_range: options.Range = None,
+    exif_labels: options.ExifLabels = None,
     device: options.Device = "cpu",
     json: options.Json = False,
 ) -> None:
@@ -28,7 +33,8 @@ def evaluate(
     import eqyolo
 
     loaded = eqyolo.load(model, device)
-    dataset = eqyolo.open_dataset(data, split, options.pairs(class_map, "--class-map"))
+    classes = options.pairs(class_map, "--class-map")
+    dataset = eqyolo.open_dataset(data, split, classes, options.value_range(value_range), exif_labels)
     with progress_bar("Evaluating") as progress:
         result = eqyolo.evaluate(
             loaded,
@@ -38,6 +44,7 @@ def evaluate(
             conf=conf,
             iou=iou,
             renames=options.pairs(renames, "--map"),
+            upright=upright,
             progress=progress,
         )
     for note in result.notes:
@@ -50,4 +57,5 @@ def evaluate(
     rows.append(("mean", sum(row.labels for row in result.classes), *map(result.mean, figures)))
     turned = "random angles" if any_angle else f"{angle:g}°"
     title = f"{result.model} on the {result.split} split of {result.data} ({result.pictures} pictures) at {turned}"
+    title += ", by exact rotated IoU" if result.iou_type == "rotated" else ", by the IoU of upright boxes"
     print_table(("class", "labels", "precision", "recall", "AP50", "AP50-95"), rows, title)

@@ -77,4 +77,4 @@ class ClassMatch:
         renamed = replace(detections, classes=sheets * len(self.data_names) + classes, class_names=self.data_names)
         renamed = renamed.take(classes >= 0)
         matched = [index for index in self.data_class_of if index >= 0]
-        return renamed.suppressed(iou) if iou is not None and len(set(matched)) < len(matched) else renamed
+        return renamed.with_nms(iou) if iou is not None and len(set(matched)) < len(matched) else renamed

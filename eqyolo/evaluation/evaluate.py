@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from eqyolo.data.dataset import Dataset
 from eqyolo.errors import EqyoloError
 from eqyolo.evaluation.class_match import ClassMatch, check_renames
-from eqyolo.evaluation.matching import Matches, match
+from eqyolo.evaluation.matching import Matches, Targets, match
 from eqyolo.evaluation.precision import average_precision
 from eqyolo.inference.affine import turning
 from eqyolo.inference.detections import DEFAULT_CONF, check_thresholds
@@ -17,6 +17,7 @@ from eqyolo.inference.model import Model
 from eqyolo.progress import Progress, silent
 
 AP_FLOOR = 0.001  # AP ranks everything that scores above this
+MAX_PROBED_PICTURES = 32
 
 
 @dataclass(frozen=True)
@@ -33,14 +34,29 @@ class ClassScores:
 
 @dataclass(frozen=True)
 class Evaluation:
+    """One model's scores on one split.
+
+    Attributes:
+        model: Its name.
+        data: The data set's source.
+        split: The split's name.
+        pictures: How many it has.
+        angle: What they were turned by, or None for a random angle each.
+        conf: The threshold at which precision and recall were taken.
+        classes: The scores of each class that the model and the data share.
+        notes: What was left out or assumed.
+        iou_type: "rotated" if boxes were matched by their exact rotated IoU, and "upright" if as upright boxes.
+    """
+
     model: str
     data: str
     split: str
     pictures: int
     angle: float | None
     conf: float
-    classes: tuple[ClassScores, ...]  # those that the model and the data share
+    classes: tuple[ClassScores, ...]
     notes: tuple[str, ...]
+    iou_type: Literal["upright", "rotated"] = "upright"
 
     def mean(self, figure: str) -> float:
         """Average a figure over the classes that have labels."""
@@ -48,14 +64,22 @@ class Evaluation:
 
     @property
     def map50(self) -> float:
+        """The mean AP at IoU 0.5."""
         return self.mean("ap50")
 
+    @property
+    def map50_95(self) -> float:
+        """The mean AP over the IoUs from 0.5 to 0.95."""
+        return self.mean("ap50_95")
+
     def as_json(self) -> dict[str, Any]:
+        """Return what `eval --json` prints."""
         means = {"precision": "precision", "recall": "recall", "map50": "ap50", "map50_95": "ap50_95"}
         return {"version": 1} | {key: self.mean(figure) for key, figure in means.items()} | asdict(self)
 
 
 def score_class(matches: Matches, class_index: int, name: str, label_count: int, conf: float) -> ClassScores:
+    """Return one class's figures, from the matches of all pictures and the number of its labels."""
     members = np.flatnonzero(matches.classes == class_index)
     members = members[np.argsort(-matches.scores[members], kind="stable")]
     right, counted = matches.label[members] >= 0, ~matches.excused[members]
@@ -72,6 +96,7 @@ def score_class(matches: Matches, class_index: int, name: str, label_count: int,
 
 
 def label_counts(dataset: Dataset) -> np.ndarray:
+    """Return the number of labels of each class, crowds aside."""
     classes = [item.labels.classes[~item.labels.crowd] for item in dataset.items]
     return np.bincount(np.concatenate(classes), minlength=len(dataset.class_names))
 
@@ -84,6 +109,19 @@ def shared_classes(model: Model, dataset: Dataset, classes: ClassMatch) -> list[
     return shared
 
 
+def uses_rotated_iou(model: Model, dataset: Dataset, scale: float | None = None) -> bool:
+    """Return whether the model and the labels are both oriented.
+
+    A function shows its kind of box only by returning one, so it is first run, at `scale`, until it does.
+    """
+    step = max(len(dataset.items) // MAX_PROBED_PICTURES, 1)
+    for item in sorted(dataset.items, key=lambda item: not len(item.labels))[::step]:
+        if model.knows_its_boxes:
+            break
+        model.detect(item.read(), scale=scale, conf=0)
+    return model.oriented and dataset.oriented
+
+
 def evaluate(
     model: Model,
     dataset: Dataset,
@@ -93,9 +131,25 @@ def evaluate(
     conf: float = DEFAULT_CONF,
     iou: float | None = None,
     renames: Mapping[str, str] | None = None,
+    upright: bool = False,
     progress: Progress = silent,
 ) -> Evaluation:
-    """Score a model on a data set whose pictures and labels are turned by `angle`, or with None each at random."""
+    """Score a model on a labelled split, by COCO's rules.
+
+    Args:
+        model: Any model.
+        dataset: The split.
+        angle: What pictures and labels are turned by. With None, each gets its own seeded, random angle.
+        scale: What pictures are resized by. By default, as in the model's training.
+        conf: The threshold for precision and recall. AP ranks everything above 0.001.
+        iou: The NMS threshold. By default, the model's own.
+        renames: From the model's class names to the data's, where they differ.
+        upright: Match upright boxes, even where the model and the labels are both oriented.
+        progress: Called with the pictures done and their total.
+
+    Returns:
+        Precision, recall and AP for each class.
+    """
     if not dataset.labelled:
         raise EqyoloError(f"{dataset.source} has no labels to evaluate against. `eqyolo audit` works without.")
     iou = model.conventions.iou if iou is None else iou
@@ -103,6 +157,7 @@ def evaluate(
     check_renames(renames or {}, model.class_names, dataset.class_names)
     classes = ClassMatch.by_name(model.class_names, dataset.class_names, renames)
     shared = shared_classes(model, dataset, classes)
+    rotated = not upright and uses_rotated_iou(model, dataset, scale)
 
     angles = (
         np.random.default_rng(0).uniform(0, 360, len(dataset.items)).tolist()
@@ -112,11 +167,12 @@ def evaluate(
     parts = []
     for item, own_angle in zip(dataset.items, angles, strict=True):
         found = classes.translate(model.detect(item.read(), own_angle, scale, min(AP_FLOOR, conf), iou), iou)
-        parts.append(match(found, item.labels.moved(turning((item.width, item.height), own_angle))))
+        parts.append(match(found, Targets.of(item.labels, turning((item.width, item.height), own_angle), rotated)))
         progress(len(parts), len(dataset.items))
     matches, counts = Matches.joined(parts), label_counts(dataset)
     scores = tuple(
         score_class(matches, index, dataset.class_names[index], int(counts[index]), conf) for index in shared
     )
-    notes = (*dataset.notes, *classes.notes())
-    return Evaluation(model.name, dataset.source, dataset.split, len(dataset.items), angle, conf, scores, notes)
+    notes = (*dataset.notes, *classes.notes(), *model.notes)
+    about = model.name, dataset.source, dataset.split, len(dataset.items)
+    return Evaluation(*about, angle, conf, scores, notes, "rotated" if rotated else "upright")

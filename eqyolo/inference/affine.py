@@ -11,6 +11,7 @@ Size = tuple[int, int]  # width, height
 
 
 def translation(x: float, y: float) -> Affine:
+    """Return the move by `x` to the right and `y` down."""
     return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]], float)
 
 
@@ -28,14 +29,16 @@ def rotation(angle: float) -> Affine:
 
 
 def inverse(matrix: Affine) -> Affine:
-    """`np.linalg.inv` would wake OpenBLAS's threads, which then spin on the cores that the network needs."""
+    """Return the map that undoes another."""
+    # Written out, since `np.linalg.inv` wakes OpenBLAS's threads, which then spin on the network's cores.
     (xx, xy, x), (yx, yy, y), _ = matrix.tolist()
     area = xx * yy - xy * yx
     return np.array([[yy, -xy, xy * y - yy * x], [-yx, xx, yx * x - xx * y], [0, 0, area]]) / area
 
 
 def transform(matrix: Affine, points: Float[np.ndarray, "*any 2"]) -> Float[np.ndarray, "*any 2"]:
-    return (points.reshape(-1, 2) @ matrix[:2, :2].T + matrix[:2, 2]).reshape(points.shape)  # one product, not many
+    """Return where a map takes points."""
+    return (points.reshape(-1, 2) @ matrix[:2, :2].T + matrix[:2, 2]).reshape(points.shape)
 
 
 def turned_size(size: Size, angle: float) -> Size:

@@ -1,141 +1,283 @@
-"""A loaded model: the library's front door."""
+"""A loaded model: all that is common to every kind of detector."""
 
 import copy
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
+import torch
+from jaxtyping import Float
 
 from eqyolo.data.classes import listing
-from eqyolo.data.dataset import Picture
-from eqyolo.data.pictures import read_picture
+from eqyolo.data.pictures import PictureSource, as_picture
 from eqyolo.errors import EqyoloError
+from eqyolo.geometry.rotated import boxes_to_corners, corners_to_boxes
+from eqyolo.inference.adapters.functions import FunctionPredictor
+from eqyolo.inference.adapters.networks import NetworkPredictor
+from eqyolo.inference.affine import transform, translation
 from eqyolo.inference.canvas import Canvas, Resized, Window
 from eqyolo.inference.detections import DEFAULT_CONF, Cell, Detections, check_thresholds
-from eqyolo.inference.merging import check_turns, merge_tiles, merge_turns
-from eqyolo.inference.observation import Observation, check_cell
-from eqyolo.inference.runtime import Answers, OnnxRuntime, TorchRuntime, torch_device
-from eqyolo.inference.tiles import Tile, tile_at, tiles_of
-from eqyolo.models.architecture import KIND_TITLES
+from eqyolo.inference.merging import Merge, check_turns, merge_tiles, merge_turns
+from eqyolo.inference.observation import Observation, check_cell, suppress
+from eqyolo.inference.predictor import BoxPredictor, CellPredictor, Predictor
+from eqyolo.inference.tiles import Tile, Tiling
 from eqyolo.models.checkpoint import Checkpoint
-from eqyolo.models.detector import Detector
-from eqyolo.models.freeze import freeze
+from eqyolo.models.network import Network
 from eqyolo.models.shipped import SHIPPED
-from eqyolo.models.sources import load_checkpoint
 
 MAX_WHOLE_LETTERBOX = 2560  # a larger input than this runs in tiles, to bound the memory
-
-PictureSource = str | Path | Picture
-
-
-def as_picture(source: PictureSource) -> Picture:
-    if isinstance(source, str | Path):
-        return read_picture(source)
-    picture = np.asarray(source)
-    if picture.dtype != np.uint8 or picture.ndim != 3 or picture.shape[2] != 3 or not picture.size:
-        given = f"{picture.dtype} of shape {picture.shape}"
-        raise EqyoloError(f"A picture must be a path or a height×width×3 array of uint8 RGB, not {given}.")
-    return np.ascontiguousarray(picture)
+MAX_WHOLE_FUNCTION = 12_000  # likewise: a 48-megapixel photo at 45° is within it
+CPU = torch.device("cpu")
 
 
 class Model:
-    """Safe to use from several threads at once."""
+    """Any detector, as `eqyolo.load` and `eqyolo.wrap` give it. Several threads may use it at once.
 
-    def __init__(self, source: str, checkpoint: Checkpoint, device: str = "cpu") -> None:
-        self.source = source  # as the user typed it
-        self.name = Path(source).name
-        self.checkpoint = checkpoint
-        self.architecture = checkpoint.detector.architecture
-        self.class_names = checkpoint.class_names
-        self.conventions = checkpoint.conventions
-        self.device = torch_device(device)
-        self.hook_lock = threading.Lock()  # held while `frozen` runs, since a hook sees every thread's pass
-        self.parameter_count = sum(parameter.numel() for parameter in checkpoint.detector.parameters())
+    Attributes:
+        source: As the user typed it.
+        name: Its file's name, or what `wrap` was told.
+        path: Its file, if it has one.
+        format: "eqyolo", "ultralytics", "onnx" or "function".
+        title: Its kind of network, such as "Eq-YOLO" or "YOLO11n-obb".
+        class_names: What it can find.
+        conventions: Its fill, its scale or letterbox, and its default NMS threshold, which is 1 if it needs no NMS.
+        strides: Its grids. Empty if it shows no cells.
+        lattice: A canvas's sides are multiples of this.
+        task: Ultralytics' "detect", "obb", "segment" or "pose", for one of their models.
+        parameter_count: None where that is not known.
+        object_size: The median length of its training objects in its own pixels, where that is known.
+        notes: What a reader of its scores should know.
+        device: Where its passes run.
+        predictor: The adapter that runs a pass.
+    """
+
+    def __init__(
+        self,
+        source: str,
+        predictor: Predictor,
+        path: Path | None = None,
+        device: torch.device = CPU,
+        name: str | None = None,
+    ) -> None:
+        if isinstance(predictor, Checkpoint):  # OLD
+            device, path = torch.device(path or "cpu"), None
+            predictor = NetworkPredictor(predictor, device)
+        self.source, self.name, self.path, self.device = source, name or Path(source).name, path, device
+        self.predictor, about = predictor, predictor.description
+        self.format, self.title, self.task, self.notes = about.format, about.title, about.task, about.notes
+        self.class_names, self.conventions = about.class_names, about.conventions
+        self.strides, self.lattice = about.strides, about.lattice
+        self.parameter_count, self.object_size = about.parameter_count, about.object_size
+        self.hook_lock = threading.Lock()  # OLD
 
     def __repr__(self) -> str:
-        return f"Model({self.name!r}: {self.title}, {self.parameter_count:,} parameters, classes {self.class_names})"
+        size = f", {self.parameter_count:,} parameters" if self.parameter_count else ""
+        return f"Model({self.name!r}: {self.title}{size}, classes {listing(self.class_names)})"
+
+    # OLD
+    frozen = property(lambda self: self.network.module)
+    architecture = property(lambda self: self.checkpoint.detector.architecture)
 
     @property
-    def title(self) -> str:
-        return KIND_TITLES[self.architecture.kind]
+    def runtime(self) -> Any:
+        return lambda pixels: self.predictor.predict_cells(pixels.transpose(0, 3, 1, 2))[:2]
+
+    @runtime.setter
+    def runtime(self, value: Any) -> None:
+        pass
+
+    # END OLD
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of its contents, which a reload or a rename keeps. A function that no file names has a random one."""
+        return self.predictor.fingerprint
+
+    @property
+    def oriented(self) -> bool:
+        """Whether it was trained to give rotated boxes."""
+        return self.predictor.oriented
+
+    @property
+    def knows_its_boxes(self) -> bool:
+        """Whether `oriented` is certain. A function shows its kind of box only by returning one."""
+        return not isinstance(self.predictor, FunctionPredictor) or self.predictor.gives_corners is not None
+
+    @property
+    def suppressed(self) -> bool:
+        """Whether its boxes come final, because it needs no NMS or runs its own."""
+        return self.conventions.iou >= 1
+
+    @property
+    def network(self) -> Network | None:
+        """Its layers, where they can be looked into."""
+        return self.predictor.network if isinstance(self.predictor, NetworkPredictor) else None
+
+    @property
+    def checkpoint(self) -> Checkpoint | None:
+        """Its trainable form, which only our networks and plain YOLOv8 have."""
+        return self.predictor.checkpoint if isinstance(self.predictor, NetworkPredictor) else None
+
+    @property
+    def has_orientations(self) -> bool:
+        """Whether it is an Eq-YOLO whose layers can be looked into."""
+        ours = self.checkpoint if self.format == "eqyolo" else None
+        return ours is not None and ours.detector.architecture.has_orientations
+
+    @property
+    def has_octagons(self) -> bool:
+        """Whether it is an upright Eq-YOLO, to whose eight distances a rotated box can be fitted."""
+        ours = self.checkpoint if self.format == "eqyolo" else None
+        return ours is not None and ours.detector.architecture.has_octagons
+
+    @property
+    def why_no_cells(self) -> str | None:
+        """One line for the user if it shows no cells."""
+        if self.format == "function":
+            return f"{self.name} is a function that returns only boxes, so it has no cells to show."
+        return (
+            None if self.strides else f"{self.name} was exported to give only final boxes, so it has no cells to show."
+        )
+
+    @property
+    def why_no_layers(self) -> str | None:
+        """One line for the user if its layers cannot be looked into."""
+        if self.format == "function":
+            return f"{self.name} is a function that returns only boxes, so it has no layers to look into."
+        if self.format == "onnx":
+            return f"{self.name} is an ONNX file, which has no layers to look into. The checkpoint behind it has."
+        return None
 
     @property
     def purpose(self) -> str:
         """What the model was trained to find, for when it finds nothing."""
-        size = self.checkpoint.object_size
-        sized = f", about {size:.0f} px long once scaled" if size else ""
-        return f"{self.name} was trained to find {SHIPPED.get(self.name) or listing(self.class_names)}{sized}."
-
-    @cached_property
-    def frozen(self) -> Detector:
-        """The network as plain convolutions, on the CPU."""
-        return freeze(self.checkpoint.detector)
-
-    @cached_property
-    def runtime(self) -> Callable[[np.ndarray], Answers]:
-        if self.device.type == "cpu":
-            return OnnxRuntime(self.frozen)
-        return TorchRuntime(freeze(self.checkpoint.detector), self.device)
+        sized = f", about {self.object_size:.0f} px long once scaled" if self.object_size else ""
+        return f"{self.name} was trained to find {SHIPPED.get(self.source) or listing(self.class_names)}{sized}."
 
     def with_threads(self, threads: int) -> "Model":
         """Return the same model on a CPU runtime that takes this many threads for a pass."""
         twin = copy.copy(self)
-        twin.runtime = OnnxRuntime(self.frozen, threads)
+        twin.predictor, twin.device = self.predictor.with_threads(threads), CPU
         return twin
 
     def default_scale(self, width: int, height: int) -> float:
-        """The scale that the model was trained at; for an Ultralytics model, its letterbox's."""
+        """Return the scale that the model was trained at; for an Ultralytics model, its letterbox's for this size."""
         if self.conventions.letterbox:
             return min(self.conventions.letterbox[0] / height, self.conventions.letterbox[1] / width)
         return self.conventions.scale
 
     def resize(self, picture: PictureSource, scale: float | None = None) -> Resized:
+        """Return a picture at this scale, or the model's own, ready to be put on a `Canvas` at any angle."""
         pixels = as_picture(picture)
         scale = self.default_scale(pixels.shape[1], pixels.shape[0]) if scale is None else scale
-        return Resized.of(pixels, scale, self.conventions.fill, letterboxed=self.conventions.letterbox is not None)
+        resized = Resized.of(pixels, scale, self.conventions.fill, letterboxed=self.conventions.letterbox is not None)
+        return replace(resized, lattice=self.lattice, min_size=self.predictor.description.input_size or (0, 0))
 
-    def look(self, canvas: Canvas, window: Window) -> Observation:
-        """Run the network once."""
-        return self._look_at([canvas], window)[0]
+    def tiles(self, canvas: Canvas) -> list[Tile]:
+        """Return the tiles that a canvas is run in: the whole of it, unless it is large."""
+        tiling = self._tiling(canvas)
+        return [Tile(canvas.whole, canvas.whole)] if tiling is None else tiling.tiles()
 
-    def _look_at(self, canvases: Sequence[Canvas], window: Window) -> list[Observation]:
-        """Run the network on one window of each canvas, in one batch."""
-        runtime, pixels = self.runtime, np.empty((len(canvases), *window.size[::-1], 3), np.float32)
-        for canvas, place in zip(canvases, pixels, strict=True):
-            canvas.render(window, out=place)
+    def tile_at(self, canvas: Canvas, x: float, y: float) -> Tile:
+        """Return the tile that answers for a point of a canvas."""
+        tiling = self._tiling(canvas)
+        return Tile(canvas.whole, canvas.whole) if tiling is None else tiling.tile_at(x, y)
+
+    def _tiling(self, canvas: Canvas) -> Tiling | None:
+        """Ultralytics' `predict` and most functions know no tiles, and may find objects that fill the picture."""
+        tile_size, letterbox = self.predictor.description.tile_size, self.conventions.letterbox
+        if self.format == "function":
+            whole = max(canvas.size) <= (tile_size or MAX_WHOLE_FUNCTION)
+        else:
+            whole = max(canvas.resized.size) <= min(max(letterbox or (0,)), MAX_WHOLE_LETTERBOX)
+        return None if whole and not Tiling.is_sparse(canvas) else Tiling(canvas, tile_size)
+
+    def look(
+        self, canvas: Canvas, window: Window, pixels: Float[np.ndarray, "height width 3"] | None = None
+    ) -> Observation:
+        """Run the network once.
+
+        Args:
+            canvas: The picture at an angle.
+            window: The part of it to run on.
+            pixels: What to show in its place: an edited copy of `canvas.render(window)`.
+
+        Returns:
+            Every cell's answer.
+        """
+        if pixels is None:
+            return self.look_batch([canvas], window)[0]
+        return self._observed([canvas], window, np.ascontiguousarray(pixels.transpose(2, 0, 1)[None], np.float32))[0]
+
+    def look_batch(self, canvases: Sequence[Canvas], window: Window) -> list[Observation]:
+        """Return what `look` gives for the same window of several canvases, from one batch."""
+        pixels = np.empty((len(canvases), 3, *window.size[::-1]), np.float32)
+        for canvas, planes in zip(canvases, pixels, strict=True):
+            canvas.render_planes(window, planes)
+        return self._observed(canvases, window, pixels)
+
+    def _observed(self, canvases: Sequence[Canvas], window: Window, pixels: np.ndarray) -> list[Observation]:
+        if self.why_no_cells:
+            raise EqyoloError(self.why_no_cells)
+        predictor = cast(CellPredictor, self.predictor)
+        run = predictor.runtime if isinstance(predictor, NetworkPredictor) else predictor.predict_cells
         started = time.perf_counter()
-        answers = runtime(pixels)
+        distances, scores, rectangles = run(pixels)
         seconds = (time.perf_counter() - started) / len(canvases)
-        return [
-            Observation(canvas, window, distances, scores, self.class_names, self.conventions, seconds)
-            for canvas, distances, scores in zip(canvases, *answers, strict=True)
-        ]
+        each = zip(canvases, distances, scores, [None] * len(scores) if rectangles is None else rectangles, strict=True)
+        return [Observation(canvas, window, *arrays, predictor.description, seconds) for canvas, *arrays in each]
 
     def observe(
         self, picture: PictureSource, angle: float = 0.0, scale: float | None = None, cell: Cell | None = None
     ) -> Observation:
-        """Return every cell's answer. On a picture large enough for tiles: those of the tile that holds `cell`."""
-        canvas = Canvas(self.resize(picture, scale), angle)
-        point = np.array(canvas.size) / 2
-        if cell is not None:
-            check_cell(cell, canvas.size)
-            point = np.array(cell.centre)
-        return self.look(canvas, canvas.whole if self._takes_whole(canvas) else tile_at(canvas.size, *point).window)
+        """Return every cell's answer, from one pass.
 
-    def _takes_whole(self, canvas: Canvas) -> bool:
-        """Ultralytics' `predict` knows no tiles, so its models get none within their own input size."""
-        return max(canvas.size) <= min(max(self.conventions.letterbox or (0,)), MAX_WHOLE_LETTERBOX)
+        Args:
+            picture: As for `detect`.
+            angle: Degrees anticlockwise.
+            scale: What the picture is resized by. By default, as in the model's training.
+            cell: On a picture large enough for tiles, picks the tile. By default, the middle one.
+
+        Returns:
+            The cells' scores and boxes.
+        """
+        if self.why_no_cells:
+            raise EqyoloError(self.why_no_cells)
+        canvas = Canvas(self.resize(picture, scale), angle)
+        if cell is not None:
+            check_cell(cell, canvas.size, self.strides)
+        x, y = (canvas.size[0] / 2, canvas.size[1] / 2) if cell is None else cell.centre
+        return self.look(canvas, self.tile_at(canvas, x, y).window)
 
     def candidates(self, canvases: Sequence[Canvas], conf: float) -> Iterator[list[Detections]]:
-        """Yield, tile by tile, what scores above `conf` before suppression on each of these canvases of one size."""
-        first = canvases[0]
-        tiles = [Tile(first.whole, first.whole)] if self._takes_whole(first) else tiles_of(first.size)
-        for tile in tiles:
-            if len(tiles) == 1 or any(canvas.shows_picture(tile.window) for canvas in canvases):
-                yield [tile.own(seen.candidates(conf)) for seen in self._look_at(canvases, tile.window)]
+        """Yield, tile by tile, what scores above `conf` before NMS on each of several canvases of one size."""
+        tiling = self._tiling(canvases[0]) if len(canvases) > 1 else None
+        for tile in self.tiles(canvases[0]) if tiling is None else tiling.every_tile():
+            if self.strides:
+                found = [seen.candidates(conf) for seen in self.look_batch(canvases, tile.window)]
+            else:
+                found = [self._boxes_in(canvas, tile.window, conf) for canvas in canvases]
+            yield [tile.own(each, canvas) for each, canvas in zip(found, canvases, strict=True)]
+
+    def _boxes_in(self, canvas: Canvas, window: Window, conf: float) -> Detections:
+        found = cast(BoxPredictor, self.predictor).predict_boxes(canvas.render_bytes(window))
+        found, from_window = found.take(found.scores > conf), translation(window.left, window.top)
+        if canvas.angle % 90:  # the corners that an oblique turn adds hold nothing
+            corners = boxes_to_corners(found.boxes) if found.corners is None else found.corners
+            upright = corners_to_boxes(transform(canvas.to_picture @ from_window, corners))
+            found = found.take(((upright[:, 2:] > 0) & (upright[:, :2] < canvas.resized.picture_size)).all(axis=1))
+        to_turned = canvas.to_turned @ from_window
+        boxes = transform(to_turned, found.boxes.reshape(-1, 2, 2)).reshape(-1, 4)
+        turned = None if found.corners is None else transform(to_turned, found.corners)
+        return replace(found, boxes=boxes, corners=turned, size=canvas.turned_size)
+
+    def suppress(self, candidates: Detections, iou: float) -> Detections:
+        """Return what is left of one pass's candidates after the NMS that this model is meant to be read with."""
+        return suppress(candidates, self.predictor.description, iou)
 
     def detect(
         self,
@@ -145,24 +287,42 @@ class Model:
         conf: float = DEFAULT_CONF,
         iou: float | None = None,
         turns: int = 1,
+        merge: Merge = "mean",
     ) -> Detections:
-        """Return the objects in the picture turned anticlockwise by `angle`, in that turned picture's pixels.
+        """Find the objects in a turned picture.
 
-        `scale` resizes what the network sees. With `turns` of 4 or 8, that many evenly turned copies are merged.
+        Args:
+            picture: A path, a file's bytes, a PIL image, or an array: RGB or grey, of any depth.
+            angle: Degrees anticlockwise. The picture grows to keep its corners.
+            scale: What the picture is resized by for the model. By default, as in its training.
+            conf: The score that a detection must pass.
+            iou: The NMS threshold. By default, the model's own.
+            turns: Test-time rotation: 1, 4 or 8 evenly turned copies.
+            merge: An object's score is the "mean" over the copies, or that of its best turn ("max").
+
+        Returns:
+            The objects, in the pixels of the turned picture, whatever the scale.
         """
-        return self.detect_canvas(Canvas(self.resize(picture, scale), angle), conf, iou, turns)
+        return self.detect_canvas(Canvas(self.resize(picture, scale), angle), conf, iou, turns, merge)
 
     def detect_canvas(
-        self, canvas: Canvas, conf: float = DEFAULT_CONF, iou: float | None = None, turns: int = 1
+        self,
+        canvas: Canvas,
+        conf: float = DEFAULT_CONF,
+        iou: float | None = None,
+        turns: int = 1,
+        merge: Merge = "mean",
     ) -> Detections:
+        """Return what `detect` gives, for a picture that is already resized. The arguments are the same."""
         iou = self.conventions.iou if iou is None else iou
         check_thresholds(conf, iou)
-        check_turns(turns)
+        check_turns(turns, merge)
         if turns == 1:
-            return merge_tiles([found.suppressed(iou) for (found,) in self.candidates([canvas], conf)], iou)
-        return merge_turns(lambda other, floor: self.detect_canvas(other, floor, iou), canvas, turns, conf, iou)
+            return merge_tiles([self.suppress(found, iou) for (found,) in self.candidates([canvas], conf)], iou)
+        return merge_turns(lambda other, floor: self.detect_canvas(other, floor, iou), canvas, turns, conf, iou, merge)
 
 
-def load(source: str | Path, device: str = "cpu") -> Model:
-    """Load a shipped model by name, a checkpoint by path, or `hf://owner/repo/file`."""
-    return Model(str(source), load_checkpoint(source), device)
+def load(source: str | Path, device: str = "cpu", threads: int | None = None) -> Model:  # OLD
+    from eqyolo.inference import loading
+
+    return loading.load(source, device, threads)

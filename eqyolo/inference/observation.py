@@ -7,10 +7,14 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from eqyolo.errors import EqyoloError
+from eqyolo.geometry.boxes import Boxes
+from eqyolo.geometry.decode import boxes_from_distances, place_rectangles, rectangle_corners
+from eqyolo.geometry.nms import fast_nms_probiou
+from eqyolo.geometry.rotated import Corners
 from eqyolo.inference.affine import Size, rotation, transform
-from eqyolo.inference.boxes import Boxes
 from eqyolo.inference.canvas import Canvas, Window
 from eqyolo.inference.detections import DEFAULT_CONF, Cell, Detections, check_thresholds
+from eqyolo.inference.predictor import Description
 from eqyolo.models.architecture import DIRECTIONS, ORIENTATIONS, STRIDES
 from eqyolo.models.checkpoint import Conventions
 
@@ -19,10 +23,10 @@ UNIT_VECTORS = np.array([rotation(45 * orientation)[:2, 0] for orientation in ra
 
 
 @lru_cache(maxsize=32)
-def cells_in(window: Window) -> Int[np.ndarray, "cell 3"]:
+def cells_in(window: Window, strides: tuple[int, ...] = STRIDES) -> Int[np.ndarray, "cell 3"]:
     """Return the stride, row and column of each cell in a window of the canvas, in the network's order."""
     grids = []
-    for stride in STRIDES:
+    for stride in strides:
         rows, cols = np.mgrid[
             window.top // stride : window.bottom // stride, window.left // stride : window.right // stride
         ]
@@ -35,31 +39,72 @@ def centres_of(cells: Int[np.ndarray, "cell 3"]) -> Float[np.ndarray, "cell 2"]:
     return (cells[:, [2, 1]] + 0.5) * cells[:, :1]
 
 
-def check_cell(cell: Cell, canvas_size: Size) -> None:
+def check_cell(cell: Cell, canvas_size: Size, strides: tuple[int, ...] = STRIDES) -> None:
+    """Refuse a cell that a canvas of this size does not have, on grids of these strides."""
     width, height = canvas_size
-    if cell.stride not in STRIDES or not (
+    if cell.stride not in strides or not (
         0 <= cell.row < height // cell.stride and 0 <= cell.col < width // cell.stride
     ):
-        grids = (f"stride {s} has rows 0–{height // s - 1} and columns 0–{width // s - 1}" for s in STRIDES)
+        grids = (f"stride {s} has rows 0–{height // s - 1} and columns 0–{width // s - 1}" for s in strides)
         raise EqyoloError(f"There is no cell {cell}. On this picture {'; '.join(grids)}.")
 
 
-@dataclass(frozen=True, eq=False)
+def suppress(candidates: Detections, description: Description, iou: float) -> Detections:
+    """Return what is left of one pass's candidates after the NMS that the model is meant to be read with."""
+    if candidates.corners is not None and description.task == "obb":
+        # What `predict` does. It leaves no pair whose exact IoU is above the threshold either.
+        return candidates.take(fast_nms_probiou(candidates.corners, candidates.groups, iou))
+    return candidates.with_nms(iou)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Observation:
+    """Every cell's answer to one pass. Cells come grid by grid, finest first, and each grid row by row.
+
+    Attributes:
+        canvas: The picture as the model saw it.
+        window: The part that this pass covered: all of it, unless it is large enough for tiles.
+        distances: To the left, top, right and bottom of each cell's box, in cells; an upright Eq-YOLO adds diagonals.
+        scores: Of every class in every cell.
+        rectangles: An oriented model's rotated boxes, as in `geometry.decode`.
+        description: The model's.
+        seconds: The network's own time.
+    """
+
     canvas: Canvas
-    window: Window  # the whole canvas, unless that is large enough for tiles
-    distances: Float[np.ndarray, "direction cell"]  # in cells, in the order of DIRECTIONS
+    window: Window
+    distances: Float[np.ndarray, "direction cell"]
     scores: Float[np.ndarray, "class cell"]
-    class_names: tuple[str, ...]
-    conventions: Conventions
-    seconds: float  # the network's own time
+    rectangles: Float[np.ndarray, "5 cell"] | None
+    description: Description
+    seconds: float
+
+    def __repr__(self) -> str:
+        return f"Observation({len(self.cells):,} cells at strides {self.strides}, best score {self.scores.max():.2f})"
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        """What the rows of `scores` stand for."""
+        return self.description.class_names
+
+    @property
+    def conventions(self) -> Conventions:
+        """The model's."""
+        return self.description.conventions
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """The model's grids, finest first."""
+        return self.description.strides
 
     @property
     def cells(self) -> Int[np.ndarray, "cell 3"]:
-        return cells_in(self.window)
+        """Each cell's stride, row and column."""
+        return cells_in(self.window, self.strides)
 
     @cached_property
     def best_scores(self) -> Float[np.ndarray, " cell"]:
+        """Each cell's highest score."""
         return self.scores.max(axis=0)
 
     @cached_property
@@ -68,7 +113,8 @@ class Observation:
         return self.boxes_at(slice(None))
 
     def index(self, cell: Cell) -> int:
-        check_cell(cell, self.canvas.size)
+        """Return where a cell is in the arrays."""
+        check_cell(cell, self.canvas.size, self.strides)
         strides, rows, cols = self.cells.T
         found = np.flatnonzero((strides == cell.stride) & (rows == cell.row) & (cols == cell.col))
         if not len(found):
@@ -76,22 +122,34 @@ class Observation:
         return int(found[0])
 
     def cell(self, index: int) -> Cell:
+        """Return the cell at a place in the arrays."""
         return Cell(*self.cells[index].tolist())
 
     def grid(self, stride: int) -> Float[np.ndarray, "row col"]:
         """Return the best class's score in each cell of one grid."""
-        if stride not in STRIDES:
-            raise EqyoloError(f"There is no grid at stride {stride}. The strides are 8, 16 and 32.")
+        if stride not in self.strides:
+            strides = ", ".join(map(str, self.strides))
+            raise EqyoloError(f"There is no grid at stride {stride}. The strides are {strides}.")
         return self.best_scores[self.cells[:, 0] == stride].reshape(-1, self.window.size[0] // stride)
 
     def boxes_at(self, indices: np.ndarray | slice) -> Boxes:
+        """Return some cells' upright boxes, in the pixels of the turned picture."""
         cells = self.cells[indices]
-        centres, reach = centres_of(cells), self.distances[:4, indices].T * cells[:, :1]
-        corners = np.stack([centres - reach[:, :2], centres + reach[:, 2:]], axis=1)
-        return transform(self.canvas.to_turned, corners).reshape(-1, 4)
+        boxes = boxes_from_distances(self.distances[:4, indices].T, centres_of(cells), cells[:, :1])
+        if (self.distances[:4, indices] < 0).any():  # where it sees nothing, a cell may put its edges out of order
+            boxes = np.hstack([np.minimum(boxes[:, :2], boxes[:, 2:]), np.maximum(boxes[:, :2], boxes[:, 2:])])
+        return transform(self.canvas.to_turned, boxes.reshape(-1, 2, 2)).reshape(-1, 4)
+
+    def corners_at(self, indices: np.ndarray | slice) -> Corners | None:
+        """Return some cells' rotated boxes, in the pixels of the turned picture. None if the model is not oriented."""
+        if self.rectangles is None:
+            return None
+        cells = self.cells[indices]
+        rectangles = place_rectangles(self.rectangles[:, indices].T, centres_of(cells), cells[:, :1])
+        return transform(self.canvas.to_turned, rectangle_corners(rectangles))
 
     def _octagons_at(self, indices: np.ndarray) -> Float[np.ndarray, "cell 8"] | None:
-        if len(self.distances) < ORIENTATIONS:
+        if len(self.distances) < ORIENTATIONS or self.rectangles is not None:
             return None
         cells = self.cells[indices]
         reach = self.distances[:, indices].T[:, np.argsort(DIRECTIONS)] * cells[:, :1] / self.canvas.resized.scale
@@ -126,9 +184,11 @@ class Observation:
             self._octagons_at(indices),
             self.class_names,
             self.canvas.turned_size,
+            self.corners_at(indices),
         )
 
     def detections(self, conf: float = DEFAULT_CONF, iou: float | None = None) -> Detections:
+        """Return what scores above `conf` and survives NMS at `iou`, by default the model's own threshold."""
         iou = self.conventions.iou if iou is None else iou
         check_thresholds(conf, iou)
-        return self.candidates(conf).suppressed(iou).clipped()
+        return suppress(self.candidates(conf), self.description, iou).clipped()

@@ -1,12 +1,13 @@
-"""Oriented boxes from Eq-YOLO's eight distances, though it was trained on upright boxes alone.
+"""Rotated boxes as corners and as YOLO-OBB labels, also from an Eq-YOLO that was trained on upright boxes alone.
 
-The head's even orientations give the upright box and its odd ones the box turned by 45°: together, an octagon.
+Its head's even orientations give the upright box and its odd ones the box turned by 45°: together, an octagon.
 """
 
 import numpy as np
 from jaxtyping import Float
 
 from eqyolo.errors import EqyoloError
+from eqyolo.geometry.decode import rectangle_corners
 from eqyolo.inference.affine import Size, inverse, transform, turning
 from eqyolo.inference.detections import Detections
 from eqyolo.inference.model import Model
@@ -19,14 +20,18 @@ Extents = Float[np.ndarray, "box 8"]
 
 
 def why_not_oriented(model: Model, turns: int = 1) -> str | None:
-    if not model.architecture.has_octagons:
-        return f"{model.name} gives four distances, along the picture's axes. Oriented boxes need Eq-YOLO's eight."
+    """Return one line on why a model gives no rotated boxes over this many turns, or None if it does."""
+    if model.oriented or (model.format == "function" and not model.knows_its_boxes):
+        return None
+    if not model.has_octagons:
+        return f"{model.name} gives only upright boxes. Oriented ones need an oriented model, or an Eq-YOLO."
     return None if turns == 1 else "Oriented boxes come from one pass, and test-time rotation merges several."
 
 
 def extents_of(found: Detections) -> Extents:
+    """Return the octagons, or refuse detections that have none."""
     if found.octagons is None:
-        raise EqyoloError("Oriented boxes need the eight distances that only a single pass of an Eq-YOLO gives.")
+        raise EqyoloError("Oriented boxes need an oriented model, or the eight distances of one pass of an Eq-YOLO.")
     return found.octagons
 
 
@@ -38,7 +43,18 @@ def octagon_corners(found: Detections) -> Float[np.ndarray, "box 8 2"]:
 
 
 def oriented_corners(found: Detections) -> Float[np.ndarray, "box 4 2"]:
-    """Return the corners, in order round the box, of the rectangle that best explains each octagon."""
+    """Return rotated boxes.
+
+    Args:
+        found: The detections of an oriented model, or of one pass of an upright Eq-YOLO.
+
+    Returns:
+        Four corners for each, in order round the box: the model's own, or those that best explain its octagon.
+    """
+    if found.corners is not None:
+        return found.corners
+    if not len(found) and found.cells is None:  # a function that finds nothing does not show its kind of box
+        return np.zeros((0, 4, 2))
     extents = extents_of(found)
     centres = extents @ UNIT_VECTORS / 4
     widths = extents[:, :4] + extents[:, 4:]
@@ -49,10 +65,7 @@ def oriented_corners(found: Detections) -> Float[np.ndarray, "box 4 2"]:
     cos, sin = (np.abs(part(DIRECTION_ANGLES - axis[:, None])) for part in (np.cos, np.sin))
     design = np.stack([cos, sin - 2 * ROUNDING * (cos + sin - 1)], axis=-1)
     length, width = (np.linalg.pinv(design) @ widths[..., None])[..., 0].clip(1e-3).T
-
-    along = np.stack([np.cos(axis), -np.sin(axis)], axis=-1) * length[:, None] / 2
-    across = np.stack([np.sin(axis), np.cos(axis)], axis=-1) * width[:, None] / 2
-    return centres[:, None] + np.stack([-along - across, along - across, along + across, across - along], axis=1)
+    return rectangle_corners(np.column_stack([centres, length, width, axis]))
 
 
 def within_picture(corners: Float[np.ndarray, "4 2"], size: Size) -> Float[np.ndarray, "4 2"] | None:

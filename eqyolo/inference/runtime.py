@@ -1,23 +1,20 @@
-"""Running the network itself: RGB in, every cell's distances and scores out. ONNX Runtime on a CPU, PyTorch on CUDA."""
+"""Running a `Network`: with ONNX Runtime on a CPU, and with PyTorch on CUDA."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import numpy as np
-import onnxruntime
 import torch
-from jaxtyping import Float
 
 from eqyolo.errors import EqyoloError
-from eqyolo.models.decode import expected_distances
-from eqyolo.models.detector import Detector
-from eqyolo.models.onnx_graph import INPUT, Graph
-from eqyolo.models.onnx_network import write_network
+from eqyolo.inference.predictor import CellArrays, Pixels
+from eqyolo.inference.sessions import cpu_session
+from eqyolo.models.network import Network
+from eqyolo.models.onnx_graph import INPUT
 
-Pictures = Float[np.ndarray, "batch height width 3"]
-Answers = tuple[Float[np.ndarray, "batch direction cell"], Float[np.ndarray, "batch class cell"]]
-
-_cudnn_lock = threading.Lock()  # its flags belong to the whole process
+_precision_lock = threading.Lock()  # PyTorch's precision belongs to the whole process
 
 
 def torch_device(name: str) -> torch.device:
@@ -34,36 +31,43 @@ def torch_device(name: str) -> torch.device:
     return torch.device(kind, int(number)) if number else torch.device(kind)
 
 
-class TorchRuntime:
-    def __init__(self, frozen: Detector, device: torch.device) -> None:
-        self.detector = frozen.to(device)
-        self.device = device
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """Keep CUDA from computing in TF32, which would cost quarter turns their exactness."""
+    # The widest first: all of CUDA, which the other two follow unless they have been set themselves.
+    settings: Any = torch.backends.cudnn, torch.backends.cudnn.conv, torch.backends.cuda.matmul
+    with _precision_lock, ExitStack() as undo:
+        for setting in settings:
+            if setting.fp32_precision != "ieee":
+                undo.callback(_restore, setting, setting.fp32_precision)
+                setting.fp32_precision = "ieee"
+        yield
 
-    def __call__(self, pixels: Pictures) -> Answers:
-        # TF32, which cuDNN uses by default, would cost quarter turns their exactness.
-        with _cudnn_lock, torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            logits = self.detector(torch.from_numpy(pixels).to(self.device).permute(0, 3, 1, 2))
-            return expected_distances(logits.distances).cpu().numpy(), logits.classes.sigmoid().cpu().numpy()
+
+def _restore(setting: Any, precision: str) -> None:
+    setting.fp32_precision = "none"  # follow the wider setting again, if that is where the value came from
+    if setting.fp32_precision != precision:
+        setting.fp32_precision = precision
+
+
+class TorchRuntime:
+    """Runs a copy of a network on a device, in full single precision."""
+
+    def __init__(self, network: Network, device: torch.device) -> None:
+        self.network, self.device = network.copy(), device
+        self.network.module.to(device)
+
+    def __call__(self, pixels: Pixels) -> CellArrays:
+        with full_precision(), torch.inference_mode():
+            answers = self.network.answers(torch.from_numpy(pixels).to(self.device))
+            return CellArrays(*(answer.cpu().numpy() for answer in answers.values()))
 
 
 class OnnxRuntime:
-    """By default it takes as many threads as PyTorch, so `OMP_NUM_THREADS` and `torch.set_num_threads` rule both."""
+    """Runs a network on the CPU, with this many threads or as many as PyTorch has."""
 
-    def __init__(self, frozen: Detector, threads: int | None = None) -> None:
-        graph = Graph()
-        distances, scores = write_network(graph, frozen, INPUT)
-        outputs: dict[str, tuple[str, Sequence[int | str]]] = {
-            "distances": (distances, ["batch", "direction", "cell"]),
-            "scores": (scores, ["batch", "class", "cell"]),
-        }
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads or torch.get_num_threads()
-        options.enable_mem_pattern = False  # it would keep a plan for every size that a turning picture passes through
-        options.add_session_config_entry("session.force_spinning_stop", "1")  # leave the cores to the other model
-        onnxruntime.disable_telemetry_events()
-        model = graph.model(outputs).SerializeToString()
-        self.session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    def __init__(self, network: Network, threads: int | None = None) -> None:
+        self.session = cpu_session(network.to_onnx(), threads)
 
-    def __call__(self, pixels: Pictures) -> Answers:
-        distances, scores = self.session.run(None, {INPUT: np.ascontiguousarray(pixels.transpose(0, 3, 1, 2))})
-        return distances, scores
+    def __call__(self, pixels: Pixels) -> CellArrays:
+        return CellArrays(*self.session.run(None, {INPUT: np.ascontiguousarray(pixels)}))

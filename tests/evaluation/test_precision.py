@@ -7,7 +7,7 @@ from pycocotools.cocoeval import COCOeval
 from eqyolo.data.labels import Labels
 from eqyolo.evaluation.evaluate import score_class
 from eqyolo.evaluation.matching import Matches, match
-from eqyolo.inference import neighbours
+from eqyolo.geometry import neighbours
 
 
 def random_picture(random, objects, guesses):

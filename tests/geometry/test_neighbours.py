@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from eqyolo.inference import neighbours as module
-from eqyolo.inference.neighbours import neighbours, neighbours_between
+from eqyolo.geometry import neighbours as module
+from eqyolo.geometry.neighbours import neighbours, neighbours_between
 
 
 def scattered(random, count):

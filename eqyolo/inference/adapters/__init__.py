@@ -1,0 +1,1 @@
+"""One `Predictor` for each kind of detector: networks that can be looked into, ONNX files, and plain functions."""
