@@ -1,9 +1,9 @@
 """From the classes of a file to those of the data set, with the user's choice and merging."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from eqyolo.data.disk import composed
 from eqyolo.data.notes import Notes
 from eqyolo.errors import EqyoloError
 
@@ -29,7 +29,7 @@ class Classes:
 
 def plain(name: str) -> str:
     """Return a class's name as a user would type it. Names are matched by equality, so unseen differences matter."""
-    return " ".join(composed(name).split())
+    return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def listing(names: Iterable[str]) -> str:
@@ -40,11 +40,12 @@ def listing(names: Iterable[str]) -> str:
 
 def _chosen(source: Mapping[str, str], choice: Mapping[str, str]) -> dict[str, str]:
     renamed: dict[str, str] = {}
-    for key, new_name in choice.items():
+    for given, new_name in choice.items():
+        key = str(given)
         # A name comes before an id: classes named 0 to 9 often have the ids 1 to 10.
         ids = [class_id for class_id, name in source.items() if name == plain(key)]
         if not ids and key not in source:
-            known = listing(f"{name} ({class_id})" for class_id, name in source.items())
+            known = listing(name if name == key else f"{name} ({key})" for key, name in source.items())
             raise EqyoloError(f"The data has no class '{key}'. Its classes, with their ids, are {known}.")
         if not new_name.strip():
             raise EqyoloError(f"The class '{key}' is given an empty name.")

@@ -8,10 +8,13 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import UInt8
 
+from eqyolo.data.display import dataset_html, preview_html
 from eqyolo.data.labels import Labels
 
 Picture = UInt8[np.ndarray, "height width 3"]  # RGB, the right way up
 ValueRange = tuple[float, float]  # the stored values that become black and white
+PREVIEWS = 4
+PREVIEW_PIXELS = 25_000_000  # a larger picture would keep a notebook waiting
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +75,16 @@ class Dataset:
 
     def __repr__(self) -> str:
         objects = sum(len(item.labels) for item in self.items)
-        kind = "oriented labels" if self.oriented else "labels"
-        labels = f"{objects:,} {kind}, {len(self.class_names):,} classes" if self.labelled else "no labels"
-        return f"Dataset({self.source!r}, split={self.split!r}: {len(self.items):,} pictures, {labels})"
+        labels = f"labels={objects}, classes={len(self.class_names)}, oriented={self.oriented}"
+        contents = f"pictures={len(self.items)}, {labels if self.labelled else 'labelled=False'}"
+        return f"Dataset({self.source!r}, split={self.split!r}, {contents}, notes={len(self.notes)})"
+
+    def _repr_html_(self) -> str:
+        """Show a few pictures with their labels, the classes' counts and the notes, in a notebook."""
+        examples = [item for item in self.items if item.width * item.height <= PREVIEW_PIXELS]
+        examples = [item for item in examples if len(item.labels)] or examples
+        chosen = examples[:: max(1, len(examples) // PREVIEWS)][:PREVIEWS]
+        classes = [index for item in self.items for index in item.labels.classes.tolist()]
+        counts = np.bincount(np.array(classes, int), minlength=len(self.class_names))
+        previews = [preview_html(item.name, item.read, item.labels) for item in chosen]
+        return dataset_html(repr(self), previews, list(zip(self.class_names, counts.tolist(), strict=True)), self.notes)

@@ -22,8 +22,8 @@ class Labels:
         classes: Indices into the data set's class names.
         outlines: Each object's polygon, clipped to the picture, or None for a bare upright box.
         crowd: Marks the regions where a detection is neither right nor wrong: crowds and difficult objects.
-        unclipped: The four corners, as its file gave them, of each rotated box that the picture's edge cuts. Other
-            objects have NaN. None if there is no such box.
+        unclipped: The four corners, as its file gave them, of each rotated box whose outline was clipped or
+            adjusted. Other objects have NaN. None if there is no such box.
     """
 
     boxes: Float[np.ndarray, "object 4"]

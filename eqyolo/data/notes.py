@@ -17,6 +17,9 @@ class Notes:
         self._counts[kind] += times
         self._examples.setdefault(kind, example)
 
+    def times(self, kind: str) -> int:
+        return self._counts[kind]
+
     def lines(self) -> tuple[str, ...]:
         return tuple(
             f"{kind}: {count} ({'first: ' if count > 1 else ''}{self._examples[kind]})." if count else kind

@@ -1,70 +1,153 @@
-"""Read any common picture file as upright 8-bit RGB. The content decides the format, never the extension."""
+"""Read a picture, from a file or from memory, as upright 8-bit RGB.
 
-import struct
-from collections.abc import Iterator
+`opening` picks a decoder, which gives a `raster`: `gdal` for TIFF, JPEG 2000 and deep or large files, and `in_memory`
+for Pillow's images and for arrays. `rendering` turns any raster into pixels, in the range that `stretch` chooses.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
 from importlib.resources import files
-from io import BytesIO
 from pathlib import Path
-from typing import BinaryIO
+from typing import TypeVar
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import Image
 
 from eqyolo.data.dataset import Picture, ValueRange
 from eqyolo.data.pictures.georeference import Georeference
-from eqyolo.data.pictures.pixels import ORIENTATIONS, Header, flatten, narrowing, strips, upright
+from eqyolo.data.pictures.in_memory import array_raster, image_raster
+from eqyolo.data.pictures.opening import MAX_PIXELS as MAX_PIXELS
+from eqyolo.data.pictures.opening import check_size, one_line_errors, open_file
+from eqyolo.data.pictures.raster import Header, Raster
+from eqyolo.data.pictures.rendering import render
+from eqyolo.data.pictures.stretch import (
+    SAMPLED_PIXELS,
+    Sample,
+    checked_range,
+    choose_range,
+    sample_block,
+    sampling_step,
+)
 from eqyolo.errors import EqyoloError
 
-MAX_PIXELS = 120_000_000
 PICTURE_SUFFIXES = frozenset(
-    ".avif .bmp .gif .heic .heif .jfif .jp2 .jpeg .jpg .mpo .pgm .png .ppm .tif .tiff .webp".split()  # noqa: SIM905
+    ".avif .bmp .gif .heic .heif .j2k .jfif .jp2 .jpeg .jpg .mpo .pgm .png .pnm .ppm .tif .tiff .webp".split()  # noqa: SIM905
 )
-TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-TOO_LARGE = f"over the limit of {MAX_PIXELS // 10**6} megapixels. Cut it into pieces or shrink it."
-
+SAMPLED_PICTURES = 32
+SAMPLED_WINDOWS = 64  # in all, of about a megapixel each
 
 PictureSource = str | Path | bytes | Image.Image | np.ndarray
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LoadedPicture:
-    """A picture, with what its user should know of how it was read."""
+    """A picture, with what is known of how it was read.
+
+    Attributes:
+        pixels: Upright uint8 RGB.
+        notes: Sentences for the user, such as which range was used. They do not repeat the file's name.
+        value_range: The stored values that became black and white, or None for an 8-bit picture.
+        georeference: Where it lies on the map, if its file says so.
+    """
 
     pixels: Picture
     notes: tuple[str, ...] = ()
     value_range: ValueRange | None = None
     georeference: Georeference | None = None
 
+    def __repr__(self) -> str:
+        return f"LoadedPicture({self.pixels.shape[1]}×{self.pixels.shape[0]}, notes={self.notes})"
+
+
+def read_picture(source: PictureSource, value_range: ValueRange | None = None, *, name: str | None = None) -> Picture:
+    """Read a picture as upright 8-bit RGB.
+
+    Args:
+        source: A path, a file's bytes, a PIL image, or an array that is grey or RGB, of any numeric type.
+        value_range: The stored values that become black and white, if it has more than 8 bits. By default they are
+            chosen from the picture, as docs/data.md describes.
+        name: What messages call it, if not by its path.
+
+    Returns:
+        A height×width×3 array of uint8. An array that is one already is not copied.
+
+    Raises:
+        EqyoloError: If it is missing, damaged, not a picture, or over the limit of size.
+    """
+    if isinstance(value_range, str) and name is None and isinstance(source, Path):
+        value_range, name = None, value_range
+    value_range = None if value_range is None else checked_range(value_range)
+    if type(source) is np.ndarray and source.dtype == np.uint8 and source.shape[2:] == (3,) and source.size:
+        return np.ascontiguousarray(source)
+    with _opened(source, name, value_range) as raster:
+        return render(raster, value_range)[0]
+
+
+def as_picture(source: PictureSource) -> Picture:
+    """Accept whatever a user may pass as a picture.
+
+    Args:
+        source: Anything that `read_picture` takes.
+
+    Returns:
+        Upright uint8 RGB, with the default stretch.
+    """
+    return read_picture(source)
+
 
 def load_picture(
     source: PictureSource, value_range: ValueRange | None = None, *, name: str | None = None
 ) -> LoadedPicture:
-    """Return a picture with its notes, range and georeference. Messages call it `name`, or else by its path."""
-    if isinstance(source, Image.Image):
-        return LoadedPicture(upright(_from_pillow(source), _header(source).orientation))
-    if isinstance(source, np.ndarray):
-        if source.dtype != np.uint8 or source.ndim != 3 or source.shape[2] != 3 or not source.size:
-            given = f"{source.dtype} of shape {source.shape}"
-            raise EqyoloError(f"A picture must be a path or a height×width×3 array of uint8 RGB, not {given}.")
-        return LoadedPicture(np.ascontiguousarray(source))
-    with _opened(source, name) as file:
-        picture, header = _decode_tiff(file) if _is_tiff(file) else _decode_other(file)
-        return LoadedPicture(upright(picture, header.orientation))
+    """Read a picture with its notes, its range and its georeference.
+
+    Args:
+        source: As for `read_picture`.
+        value_range: Likewise.
+        name: Likewise.
+
+    Returns:
+        The pixels that `read_picture` gives, and what is known of them.
+    """
+    given = None if value_range is None else checked_range(value_range)
+    with _opened(source, name, given) as raster:
+        pixels, used = render(raster, given)
+        notes = list(raster.header.notes)
+        if used and not given:
+            notes.append(f"Its {raster.header.dtype} values were stretched: {describe_range(used)}")
+        return LoadedPicture(pixels, tuple(notes), used, raster.locate())
 
 
-def read_picture(source: PictureSource, value_range: ValueRange | None = None, *, name: str | None = None) -> Picture:
-    """Return the pixels that `load_picture` gives."""
-    if isinstance(value_range, str):
-        value_range, name = None, value_range
-    return load_picture(source, value_range, name=name).pixels
+def shared_ranges(paths: Iterable[str | Path]) -> dict[str, ValueRange]:
+    """Choose one range for pictures that belong together, such as the tiles of one slide.
+
+    It comes from at most 32 of them, evenly spaced in the order of their paths, so it is the same on every run.
+
+    Args:
+        paths: The pictures. Unreadable ones are passed over.
+
+    Returns:
+        A range for each type of sample, such as `uint16`, that has more than 8 bits among those looked at. A picture's
+        own type is `read_header(path).dtype`.
+    """
+    chosen = _evenly(sorted(map(str, paths)), SAMPLED_PICTURES)
+    samples: dict[str, list[Sample]] = defaultdict(list)
+    for path in chosen:
+        with suppress(EqyoloError), open_file(Path(path), path) as raster:
+            if raster.header.deep:
+                windows = _evenly(raster.windows, SAMPLED_WINDOWS // len(chosen))
+                pixels = sum((rows.stop - rows.start) * (columns.stop - columns.start) for rows, columns in windows)
+                step = sampling_step(pixels, SAMPLED_PIXELS // len(chosen))
+                samples[raster.header.dtype] += [sample_block(raster.read(at), raster.no_data, step) for at in windows]
+    return {dtype: choose_range(taken) for dtype, taken in samples.items()}
 
 
-def as_picture(source: PictureSource) -> Picture:
-    """Return whatever holds a picture as uint8 RGB."""
-    return read_picture(source)
+def describe_range(value_range: ValueRange) -> str:
+    """Return the end of a note that states a range, and how to choose another."""
+    return "{:.7g} is black and {:.7g} is white. To choose others, give --range LOW,HIGH.".format(*value_range)
 
 
 def aerial_sample() -> Picture:
@@ -72,136 +155,39 @@ def aerial_sample() -> Picture:
     return read_picture((files("eqyolo_assets") / "samples" / "aerial.png").read_bytes())
 
 
-def picture_size(path: str | Path) -> tuple[int, int]:
-    """Return the width and height that `read_picture` would give, without decoding."""
-    return read_header(path).upright_size
-
-
 def read_header(path: str | Path) -> Header:
-    """Return a picture's stored size and its orientation, without decoding."""
-    with _opened(path, None) as file:
-        if not _is_tiff(file):
-            return _header(Image.open(file, formats=_formats()))
-        from eqyolo.data.pictures import tiff
+    """Look at a picture's file without decoding it.
 
-        with tiff.TiffFile(file) as opened:
-            return _within_limit(tiff.header(opened))
+    Args:
+        path: The file.
 
-
-class _TooLargeError(Exception):
-    pass
+    Returns:
+        Its stored size, orientation and type of sample. `upright_size` is the size that `read_picture` gives.
+    """
+    with open_file(Path(path), str(path)) as raster:
+        return raster.header
 
 
 @contextmanager
-def _opened(source: str | Path | bytes, name: str | None) -> Iterator[BinaryIO]:
-    """Open a source, and turn whatever goes wrong while it is read into one line that names it."""
-    name = name or ("The picture" if isinstance(source, bytes) else str(source))
-    try:
-        if not isinstance(source, bytes) and Path(source).is_dir():
-            raise EqyoloError(f"{name} is a folder, not a picture.")
-        with BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
-            if not file.read(1):
-                raise EqyoloError(f"{name} is empty.")
-            yield file
-    except EqyoloError:
-        raise
-    except FileNotFoundError as error:
-        raise EqyoloError(f"{name} does not exist.") from error
-    except _TooLargeError as error:
-        raise EqyoloError(f"{name} has {error} pixels, {TOO_LARGE}") from error
-    except Image.DecompressionBombError as error:
-        raise EqyoloError(f"{name} is {TOO_LARGE}") from error
-    except UnidentifiedImageError as error:
-        raise EqyoloError(f"{name} is not a picture, or is damaged. Use JPEG, PNG, TIFF, WebP or HEIC.") from error
-    except Exception as error:  # on a damaged file, each decoder raises errors of its own kinds
-        cause = " ".join(str(getattr(error, "strerror", None) or error).split()) or type(error).__name__
-        raise EqyoloError(f"{name} cannot be read as a picture: {cause.rstrip('.')}.") from error
-
-
-@cache
-def _formats() -> list[str]:
-    """Set Pillow up, and return the formats that it may try. Some others, such as EPS, would start a program."""
-    from pillow_heif import register_heif_opener
-
-    register_heif_opener()
-    Image.init()
-    if Image.MAX_IMAGE_PIXELS:  # Pillow would warn from 89 megapixels, and has no limit per call
-        Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, 2 * MAX_PIXELS)
-    return ["JPEG", "PNG", "WEBP", "AVIF", "HEIF", "BMP", "GIF", "PPM", "JPEG2000"]
-
-
-def _is_tiff(file: BinaryIO) -> bool:
-    file.seek(0)
-    signature = file.read(4)
-    file.seek(0)
-    return signature in TIFF_SIGNATURES
-
-
-def _within_limit(header: Header) -> Header:
-    if header.width * header.height > MAX_PIXELS:
-        raise _TooLargeError(f"{header.width}×{header.height}")
-    return header
-
-
-def _header(image: Image.Image) -> Header:
-    orientation = 1
-    with suppress(SyntaxError, struct.error):  # viewers show a picture with broken EXIF as it is stored
-        # PNG's own getexif decodes the pixels, in search of EXIF after them, where browsers ignore it.
-        orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
-    return _within_limit(Header(*image.size, int(orientation) if orientation in ORIENTATIONS else 1))
-
-
-def _decode_tiff(file: BinaryIO) -> tuple[Picture, Header]:
-    from eqyolo.data.pictures import tiff
-
-    with tiff.TiffFile(file) as opened:
-        header = _within_limit(tiff.header(opened))
-        if tiff.has_plain_bands(opened):
-            return tiff.decode(opened), header
-    _formats()
-    image = Image.open(file, formats=["TIFF"])
-    image.load()  # which, for TIFF alone, also applies the orientation
-    return _from_pillow(image), Header(*image.size, 1)
-
-
-def _decode_other(file: BinaryIO) -> tuple[Picture, Header]:
-    image = Image.open(file, formats=_formats())
-    header = _header(image)
-    if image.format == "WEBP" and not getattr(image, "is_animated", False):
-        return _decode_webp(file), header
-    return _from_pillow(image), header
-
-
-def _decode_webp(file: BinaryIO) -> Picture:
-    """Decode a still WebP with one copy of its pixels, where Pillow holds four."""
-    from imagecodecs import webp_decode
-
-    file.seek(0)
-    samples = webp_decode(file.read())
-    if samples.shape[2] == 4:
-        flatten(samples[..., :3], samples[..., 3])
-    return samples[..., :3]
-
-
-def _from_pillow(image: Image.Image) -> Picture:
-    width, height = image.size
-
-    def pieces() -> Iterator[tuple[slice, Image.Image]]:
-        return ((rows, image.crop((0, rows.start, width, rows.stop))) for rows in strips(height, width))
-
-    image.load()
-    picture = np.empty((height, width, 3), np.uint8)
-    if image.mode.startswith(("I", "F")):  # grey of more than 8 bits, which Pillow's conversion would clip to white
-        narrow = narrowing(np.asarray(image.crop((0, 0, 1, 1))).dtype, (np.asarray(piece) for _, piece in pieces()))
-        for rows, piece in pieces():
-            picture[rows] = narrow(np.asarray(piece))[..., None]
-    elif image.has_transparency_data:
-        alpha = np.empty((height, width), np.uint8)
-        for rows, piece in pieces():
-            samples = np.asarray(piece.convert("RGBA"))
-            picture[rows], alpha[rows] = samples[..., :3], samples[..., 3]
-        flatten(picture, alpha)
+def _opened(source: PictureSource, name: str | None, value_range: ValueRange | None) -> Iterator[Raster]:
+    if isinstance(source, str | os.PathLike):
+        with open_file(Path(source), name or str(source)) as raster:
+            yield raster
+        return
+    name = name or "The picture"
+    if isinstance(source, bytes | bytearray):
+        with open_file(bytes(source), name) as raster:
+            yield raster
+    elif isinstance(source, Image.Image):
+        with one_line_errors(name):
+            check_size(*source.size, name)
+            source.load()  # for TIFF and HEIC, this applies the orientation and removes its tag
+            yield image_raster(source)
     else:
-        for rows, piece in pieces():
-            picture[rows] = np.asarray(piece.convert("RGB"))
-    return picture
+        yield array_raster(source, keep_whole_numbers=value_range is None)
+
+
+def _evenly(items: Sequence[T], count: int) -> list[T]:
+    """Return the middle item of each of `count` equal runs, or all the items if there are no more."""
+    count = min(count, len(items))
+    return [items[(2 * run + 1) * len(items) // (2 * count)] for run in range(count)]

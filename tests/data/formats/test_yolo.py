@@ -70,6 +70,71 @@ def test_a_relative_path_key_may_start_from_the_working_folder(write, monkeypatc
     assert counts(open_dataset("settings/cars.yaml")) == {"val_1.jpg": 1}
 
 
+@pytest.mark.parametrize("store", ["work", "work/datasets", "work/cfg", "work/cfg/datasets", "elsewhere"])
+def test_a_relative_path_key_is_looked_for_where_ultralytics_looks(write, monkeypatch, tmp_path, store):
+    write({"settings/Ultralytics/settings.json": {"datasets_dir": str(tmp_path / "elsewhere")}})
+    write({"work/cfg/s.yaml": NAMES + "path: ships\nval: images/val", "work/ships/notes.md": ""})
+    write(pairs(store + "/ships/images/{}", store + "/ships/labels/{}", "val"))
+    write(pairs("work/cfg/images/{}", "work/cfg/labels/{}", "val"))  # another set, beside the YAML file
+    monkeypatch.chdir(tmp_path / "work")
+    assert [item.path for item in open_dataset("cfg/s.yaml").items] == [tmp_path / store / "ships/images/val/val_1.jpg"]
+
+
+def test_the_working_folder_comes_first_and_the_other_place_is_noted(write, monkeypatch):
+    write({"cfg/s.yaml": NAMES + "path: ships\nval: images/val", "cfg/ships/images/val/other.jpg": PICTURE})
+    monkeypatch.chdir(write(pairs("ships/images/{}", "ships/labels/{}", "val")))
+    dataset = open_dataset("cfg/s.yaml")
+    assert counts(dataset) == {"val_1.jpg": 1} and "not to cfg/ships/images/val" in dataset.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "paths", "cause"),
+    [
+        ("other.yaml", "path: datasets/ships\nval: images/val", "datasets/ships, does not exist"),
+        ("data.yaml", "path: datasets/ships\nval: images/val", "datasets/ships, does not exist"),
+        ("other.yaml", "path: /mnt/ships\nval: images/val", "/mnt/ships, does not exist"),
+        ("other.yaml", "path: ../ships\nval: images/val", "ships, does not exist"),
+        ("other.yaml", "val: datasets/ships/images/val", "none of its splits"),
+        ("sub/data.yaml", "val: images/val", "none of its splits"),
+    ],
+)
+def test_an_unrelated_set_is_never_opened_instead(write, monkeypatch, name, paths, cause):
+    root = write({f"cars/{name}": NAMES + paths, **pairs("cars/images/{}", "cars/labels/{}", "val")}) / "cars"
+    monkeypatch.chdir(root)
+    with pytest.raises(EqyoloError, match=cause):
+        open_dataset(name)
+
+
+def test_a_yaml_file_of_any_name_follows_the_folder_that_it_names(write):
+    root = write(
+        {"cars/x.yaml": NAMES + "path: /mnt/cars\nval: images/val", **pairs("cars/images/{}", "cars/labels/{}", "val")}
+    )
+    assert counts(open_dataset(root / "cars/x.yaml")) == {"val_1.jpg": 1}
+
+
+def test_a_folder_named_like_pictures_inside_images_keeps_its_labels(write):
+    files = pairs("images/val/flight/img", "labels/val/flight/img", "a") | pairs("images/val/b", "labels/val/b", "b")
+    assert counts(open_dataset(write({"data.yaml": NAMES, **files}))) == {"b/b_1.jpg": 1, "flight/img/a_1.jpg": 1}
+
+
+def test_labels_are_never_borrowed_from_another_split_or_from_outside_the_set(write):
+    files = {"ds/images/val/1.jpg": PICTURE, "ds/images/train/1.jpg": PICTURE, "ds/labels/train/1.txt": ROW}
+    root = write({**files, "photos/1.jpg": PICTURE, "project_labels/x/1.txt": ROW})
+    assert not open_dataset(root / "ds", "val").labelled
+    assert not open_dataset(root / "photos").labelled
+
+
+def test_an_older_copy_of_the_labels_is_not_mixed_in(write):
+    files = {
+        "images/b.jpg": PICTURE,
+        "labels_old/b.txt": ROW,
+        "labels_old/a_1.txt": "",
+        **pairs("images", "labels", "a"),
+    }
+    dataset = open_dataset(write({"classes.txt": "car\nbus", **files}))
+    assert counts(dataset) == {"a_1.jpg": 1, "b.jpg": 0} and "labels_old" in dataset.notes[0]
+
+
 def test_a_path_that_fits_two_folders_is_an_error_unless_roboflow_wrote_it(write):
     root = write({"ds/data.yaml": ROBOFLOW, "test/images/b.jpg": PICTURE})
     write(pairs("ds/{}/images", "ds/{}/labels", "test"))
@@ -181,7 +246,7 @@ def test_everything_passed_over_in_an_untidy_folder_is_noted(write):
 
 def test_labels_that_are_ambiguous_or_match_nothing_are_errors(write):
     root = write({"data.yaml": NAMES, "images/a.jpg": PICTURE, "labels/a.jpg.txt": ROW})
-    with pytest.raises(EqyoloError, match=r"a\.jpg\.txt has no picture"):
+    with pytest.raises(EqyoloError, match=r"a\.jpg\.txt looks like labels.*no picture of the same name"):
         open_dataset(root)
     write({"labels/a.txt": ROW, "images/a.txt": ""})
     with pytest.raises(EqyoloError, match="two label files that differ"):

@@ -131,6 +131,11 @@ def test_polygons_are_kept_where_they_agree_with_their_box(read):
         ({"bbox": [90, -2, 12, 10]}, [[90, 0, 100, 8]], "clipped"),
         ({"bbox": [20, 20, -10, -5]}, [[10, 15, 20, 20]], "negative side"),
         ({"bbox": [5, 5, 0, 9]}, [], "no area"),
+        ({"bbox": [], "segmentation": []}, [], "no box"),
+        ({"bbox": None}, [], "no box"),
+        ({"bbox": [1, None, 2, 3]}, [], "must be 4 numbers"),
+        ({"category_id": 4}, [], "unknown category_id"),
+        ({"bbox": [900, 10, 5, 5]}, [], "outside"),
         ({"image_id": 1}, [], "not among the images"),
     ],
 )
@@ -145,13 +150,88 @@ def test_labels_follow_a_resized_picture(read):
     assert labels.boxes.tolist() == [[80, 20, 120, 80]] and "scaled" in notes
 
 
-@pytest.mark.parametrize("orientation", [5, 6, 7, 8])
-def test_labels_drawn_before_the_exif_turn_follow_the_pixels(write, orientation):
-    root = write({"x.json": coco({"bbox": [5, 10, 20, 12]})})
-    image = Image.new("L", PICTURE)
-    image.paste(255, (5, 10, 25, 22))
+def test_cvats_rotation_turns_a_box_clockwise_about_its_centre(read):
+    labels, notes = read(
+        coco(
+            {"bbox": [30, 20, 40, 10], "attributes": {"rotation": 90.0}, "segmentation": []},
+            {"bbox": [40, 20, 10, 5], "attributes": {"rotation": np.degrees(np.arctan2(3, 4))}},
+            {"attributes": {"rotation": 0.0, "occluded": False}},
+            {"attributes": {"rotation": 30}, "segmentation": {"counts": [1], "size": [50, 100]}},
+        )
+    )
+    assert_allclose(labels.boxes[[0, 2, 3]], [[45, 5, 55, 45], [40, 10, 60, 40], [40, 10, 60, 40]])
+    assert_allclose(labels.outlines[1], [[42.5, 17.5], [50.5, 23.5], [47.5, 27.5], [39.5, 21.5]], atol=1e-4)
+    assert (labels.oriented.tolist(), notes) == ([True, True, True, False], "")
+
+
+@pytest.mark.parametrize(
+    "change", [{"attributes": {"rotation": 0}}, {"segmentation": [[40, 10, 60, 10, 60, 40, 40, 40, 40, 10]]}]
+)
+def test_what_merely_repeats_the_upright_box_is_not_oriented(read, change):
+    labels, notes = read(coco(change))
+    assert (labels.boxes.tolist(), labels.oriented.tolist(), notes) == ([[40, 10, 60, 40]], [False], "")
+
+
+@pytest.mark.parametrize("bbox", [[0, 5, 25, 40], [-15, 5, 40, 40], [], [5, 25, 42, 14, 45]], ids=str)
+def test_a_rotated_box_over_the_edge_keeps_its_corners_whatever_its_bbox(read, bbox):
+    corners = [[-5, 5], [25, 35], [15, 45], [-15, 15]]
+    labels, _ = read(coco({"bbox": bbox, "segmentation": [np.ravel(corners).tolist()]}))
+    assert_allclose(sorted(labels.corners[0].round(3).tolist()), sorted(corners))
+    assert_allclose(labels.boxes, [[0, 10, 25, 45]])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"bbox": [50, 25, 20, 10, 30]}, {"angle": 0.5}, {"attributes": {"theta": "12"}}, {"rbox": [1, 2, 3, 4, 5]}],
+    ids=str,
+)
+def test_an_angle_in_an_unknown_form_stops_the_opening(read, change):
+    with pytest.raises(EqyoloError, match=r"annotations\[9\].*angle.*degrees or radians"):
+        read(coco(*[{}] * 9, change))
+
+
+def turned_set(write, orientation, size=PICTURE, stated=None, bbox=(5, 10, 20, 12)):
+    """Write a picture whose stored pixels are white in `bbox`, with that label."""
+    root = write({"x.json": coco({"bbox": list(bbox)}, size=stated or size)})
+    image = Image.new("L", size)
+    image.paste(255, (bbox[0], bbox[1], bbox[0] + bbox[2], bbox[1] + bbox[3]))
     image.getexif()[0x0112] = orientation
     image.save(root / "a.jpg", "PNG", exif=image.getexif())
+    return root
+
+
+@pytest.mark.parametrize(
+    ("orientation", "size", "stated"),
+    [(3, PICTURE, None), (2, PICTURE, None), (6, (60, 60), None), (8, PICTURE, (0, 0))],
+)
+def test_an_exif_turn_that_the_size_does_not_show_is_left_to_the_user(write, orientation, size, stated):
+    root = turned_set(write, orientation, size, stated)
+    with pytest.raises(EqyoloError, match=r"a\.jpg has an EXIF turn.*--exif-labels upright.*--exif-labels stored"):
+        open_dataset(root)
+    item = open_dataset(root, exif_labels="stored").items[0]
+    assert item.labels.boxes.tolist() == [list(Image.fromarray(item.read()).getbbox())]
+    assert open_dataset(root, exif_labels="upright").items[0].labels.boxes.tolist() == [[5, 10, 25, 22]]
+
+
+def test_labels_that_contradict_the_stated_size_are_left_to_the_user(write):
+    root = turned_set(write, 6, stated=(50, 100), bbox=(70, 10, 20, 12))
+    with pytest.raises(EqyoloError, match="EXIF turn"):
+        open_dataset(root)
+    item = open_dataset(root, exif_labels="stored").items[0]
+    assert item.labels.boxes.tolist() == [list(Image.fromarray(item.read()).getbbox())]
+
+
+def test_a_half_turn_is_read_as_the_sets_quarter_turns_are(write):
+    content = coco({}, {"image_id": 1, "bbox": [0, 0, 10, 5]})
+    content["images"].append({"id": 1, "file_name": "b.jpg", "width": 100, "height": 50})
+    dataset = open_dataset(write({"x.json": content, "a.jpg": (*PICTURE, 6), "b.jpg": (*PICTURE, 3)}))
+    assert dataset.items[1].labels.boxes.tolist() == [[90, 45, 100, 50]]
+    assert "as the others' are: 1 (b.jpg)" in dataset.notes[0]
+
+
+@pytest.mark.parametrize("orientation", [5, 6, 7, 8])
+def test_labels_drawn_before_the_exif_turn_follow_the_pixels(write, orientation):
+    root = turned_set(write, orientation)
     item = open_dataset(root).items[0]
     assert (item.width, item.height) == (50, 100)
     assert item.labels.boxes.tolist() == [list(Image.fromarray(item.read()).getbbox())]
@@ -160,8 +240,8 @@ def test_labels_drawn_before_the_exif_turn_follow_the_pixels(write, orientation)
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (coco({}, {"category_id": 4}), r"annotations\[1\]: unknown category_id 4"),
-        (coco({"bbox": [1, 2, 3]}), r"annotations\[0\]: bbox must be four numbers"),
+        (coco({"category_id": 4}), r"annotations\[0\]: unknown category_id 4"),
+        (coco({"bbox": [1, 2, 3]}), r"annotations\[0\]: bbox must be 4 numbers"),
         (coco({"bbox": [0.4, 0.2, 0.2, 0.6]}), "fractions"),
         (coco({"segmentation": [[1, 2, 3]]}), "x, y pairs"),
         (coco(categories=[{"id": 18, "name": None}]), r"categories\[0\]: the name is empty"),

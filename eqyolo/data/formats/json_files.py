@@ -1,36 +1,54 @@
 """Data sets whose labels are in one JSON file for each split: COCO and xView."""
 
-import mmap
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from eqyolo.data.classes import ClassChoice, listing
-from eqyolo.data.coco import read_coco
+from eqyolo.data.classes import listing
 from eqyolo.data.dataset import Dataset
-from eqyolo.data.disk import ALL, children, read_json, split_in
-from eqyolo.data.named_pictures import ANNOTATION_FOLDERS, split_of
+from eqyolo.data.formats.coco import read_coco
+from eqyolo.data.formats.disk import ALL, children, contains, read_json, split_in
+from eqyolo.data.formats.fields import required
+from eqyolo.data.formats.labelme import LABELME_SIGN
+from eqyolo.data.formats.named_pictures import ANNOTATION_FOLDERS, find_pictures, split_of
+from eqyolo.data.formats.reading import Reading
+from eqyolo.data.formats.xview import read_xview
 from eqyolo.data.notes import Notes
-from eqyolo.data.xview import read_xview
 from eqyolo.errors import EqyoloError
 
 JSON_SUFFIXES = (".json", ".geojson")
+XVIEW_SIGN = re.compile(b'"bounds_imcoords"')
+COCO_SIGNS = (re.compile(b'"file_name"'), re.compile(b'"images"'))
 
 
 @dataclass(frozen=True)
 class JsonFiles:
     splits: dict[str, list[Path]]
 
-    def read(self, split: str, choice: ClassChoice, notes: Notes) -> Dataset:
+    def read(self, split: str, reading: Reading) -> Dataset:
         file, *others = self.splits[split]
         if others:
             found = listing(map(str, self.splits[split]))
             raise EqyoloError(f"Several files could hold the labels ({found}). Give the path of one.")
         content = read_json(file)
         if isinstance(content, dict) and "images" in content:
-            return read_coco(file, content, choice, notes)
+            return read_coco(file, content, reading)
         if isinstance(content, dict) and "features" in content:
-            return read_xview(file, content, choice, notes)
+            return read_xview(file, content, reading)
+        if isinstance(content, dict) and "shapes" in content:
+            raise EqyoloError(f"{file} is LabelMe's file for one picture. Give the folder that holds them all.")
         raise EqyoloError(f"{file} is neither COCO JSON, which has 'images', nor xView GeoJSON, which has 'features'.")
+
+    def pictures(self, split: str) -> list[Path]:
+        """Return a split's pictures, without looking at its labels."""
+        file = self.splits[split][0]
+        content = read_json(file)
+        with required(str(file)):
+            if "images" in content:
+                names = {str(image["file_name"]) for image in content["images"]}
+            else:
+                names = {str(feature["properties"]["image_id"]) for feature in content["features"]}
+        return list(find_pictures(file, names, Notes()).values())
 
 
 def find_json_files(root: Path) -> JsonFiles | None:
@@ -50,10 +68,7 @@ def find_json_files(root: Path) -> JsonFiles | None:
 
 
 def _holds_labels(path: Path) -> bool:
-    """Tell an annotation file from other JSON without parsing it, which can take gigabytes."""
+    """Tell a split's annotation file from other JSON."""
     if any(word in path.name.lower() for word in ("coco", "annotations", "xview")):
-        return True
-    if not path.is_file() or not path.stat().st_size:
-        return False
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        return data.find(b'"bounds_imcoords"') >= 0 or (data.find(b'"file_name"') >= 0 and data.find(b'"images"') >= 0)
+        return not contains(path, LABELME_SIGN)
+    return contains(path, XVIEW_SIGN) or all(contains(path, sign) for sign in COCO_SIGNS)

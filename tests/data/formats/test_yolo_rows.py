@@ -1,3 +1,5 @@
+import re
+
 import cv2
 import numpy as np
 import pytest
@@ -64,6 +66,8 @@ def test_keypoints_are_not_taken_for_a_polygon(read):
         ("0 0.1 0.1 0.2 0.2 0.93", [[0, 0, 20, 10]], "sixth column"),
         ("1 0.50 0.40 0.20 0.40", [], "repeats"),
         ("0 0.5 0.5 0 0.1", [], "no area"),
+        ("0 2.6 1.1 2.7 1.1 2.7 1.2 2.6 1.2", [], "outside"),
+        ("0 0.1 0.1 0.2 0.2 0.3 0.3", [], "no area"),
         ("0 1.2 0.5 0.1 0.1", [], "outside"),
         ("0 -0.2 0.1 0.1 -0.3 -0.3 -0.3", [], "outside"),
     ],
@@ -102,6 +106,38 @@ def test_a_polygon_over_the_edge_keeps_the_part_inside(read):
         ("0 0.5 0.5 0.1 0.11 0.2 0.2 0.1 0.1 x", "not a number"),
     ],
 )
-def test_a_bad_row_is_an_error_that_names_file_and_line(read, row, cause):
-    with pytest.raises(EqyoloError, match=rf"a\.txt, line 2: .*{cause}"):
-        read(f"1 0.5 0.4 0.2 0.4\r\n{row}")
+def test_one_bad_row_is_left_out_and_many_refuse_the_set(read, row, cause):
+    labels, notes = read(f"1 0.5 0.4 0.2 0.4\r\n{row}")
+    assert_allclose(labels.boxes, BOX)
+    assert re.search(rf"left out.*a\.txt, line 2: .*{cause}", notes)
+    for rows in ([row], ["1 0.5 0.4 0.2 0.4"] * 20 + [row] * 4):
+        with pytest.raises(EqyoloError, match=rf"a\.txt, line \d+: .*{cause}"):
+            read("\n".join(rows))
+
+
+def test_a_set_whose_every_label_is_outside_is_refused(read):
+    with pytest.raises(EqyoloError, match="every label lies outside"):
+        read("0 5 5 1 1\n0 7 5 1 1")
+
+
+@pytest.mark.parametrize("angle", ["90", "1.57", "-0.3"])
+def test_a_sixth_column_that_is_no_score_stops_the_opening(read, angle):
+    with pytest.raises(EqyoloError, match=r"line 2: the sixth column.*angle.*degrees or radians.*sixth_column"):
+        read(f"0 0.1 0.1 0.1 0.1 0\n0 0.5 0.5 0.3 0.2 {angle}")
+
+
+@pytest.mark.parametrize(
+    ("unit", "angle", "box"),
+    [("degrees", 90, [45, 10, 55, 40]), ("radians", np.pi / 2, [45, 10, 55, 40]), ("ignore", 7, [35, 20, 65, 30])],
+)
+def test_the_yaml_file_can_say_what_the_sixth_column_is(read, unit, angle, box):
+    labels, notes = read(f"0 0.5 0.5 0.3 0.2 {angle}", f"names: [car]\nsixth_column: {unit}")
+    assert_allclose(labels.boxes, [box])
+    assert (labels.oriented.tolist(), notes) == ([unit != "ignore"], "")
+
+
+def test_many_polygons_that_are_all_upright_are_plain_boxes(read):
+    rows = [f"0 {x} 0.1 {x + 0.1} 0.1 {x + 0.1} 0.3 {x} 0.3" for x in np.linspace(0, 0.8, 20)]
+    labels, notes = read("\n".join(rows))
+    assert not labels.oriented.any() and "upright rectangles" in notes
+    assert read("\n".join([*rows, "0 0.2 0.2 0.3 0.4 0.2 0.6 0.1 0.4"]))[0].oriented.all()

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from pathlib import Path
 
-from eqyolo.data.disk import composed, files_below, is_picture, parts_of, split_in
+from eqyolo.data.formats.disk import composed, files_below, is_picture, on_disk, parts_of, split_in
 from eqyolo.data.notes import Notes
 from eqyolo.errors import EqyoloError
 
@@ -31,16 +31,16 @@ def find_pictures(file: Path, names: Collection[str], notes: Notes) -> dict[str,
     split = split_in(Path(file.stem))
     if split and any(splits[path.parent] == split and endings_of[path][-1] in claims for path in pictures):
         pictures = [path for path in pictures if splits[path.parent] in (split, None)]
-    on_disk = defaultdict(list)
+    by_ending = defaultdict(list)
     for path in pictures:
         for ending in endings_of[path]:
-            on_disk[ending].append(path)
+            by_ending[ending].append(path)
 
     found = {}
     for name, endings in wanted.items():
         # Folders are dropped from the front of a name only while it cannot be mistaken for another.
         usable = [ending for ending in endings if ending is endings[0] or claims[ending] == 1]
-        matches = next((on_disk[ending] for ending in usable if ending in on_disk), [])
+        matches = next((by_ending[ending] for ending in usable if ending in by_ending), [])
         if len(matches) > 1:
             exact = [path for path in matches if endings_of[path][0] == endings[0]]
             usual = [path for path in matches if "images" in endings_of[path][0][-3:]]
@@ -49,7 +49,7 @@ def find_pictures(file: Path, names: Collection[str], notes: Notes) -> dict[str,
             raise EqyoloError(f"{file}: '{name}' could be {matches[0]} or {matches[1]}. Move one of them away.")
         if matches:
             found[name] = matches[0]
-        elif Path(name).is_absolute() and Path(name).is_file():
+        elif Path(name).is_absolute() and on_disk(Path(name)):
             found[name] = Path(name)
         else:
             notes.count("Pictures left out, with their labels, as they are not on disk", name)
