@@ -1,7 +1,9 @@
 """Saliency averaged over pictures that all have an object of one class under the selected cell."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 from jaxtyping import Float
@@ -9,53 +11,88 @@ from jaxtyping import Float
 from eqyolo.data.dataset import Dataset
 from eqyolo.errors import EqyoloError
 from eqyolo.evaluation.class_match import find_class
-from eqyolo.explain.saliency import CellOutputs, Maps, all_maps
-from eqyolo.explain.subject import Subject, remembered
+from eqyolo.explain.cache import cached_arrays
+from eqyolo.explain.cropping import cropped, padded
+from eqyolo.explain.layers import network_of
+from eqyolo.explain.saliency import ForwardPass, Maps, stacked
+from eqyolo.explain.subject import Subject
+from eqyolo.geometry.boxes import box_centre
 from eqyolo.inference.affine import inverse, transform
 from eqyolo.inference.canvas import Canvas
-from eqyolo.progress import Progress, silent
 
 PICTURE_COUNT = 15
+BATCH_PIXELS = 500_000
+
+Example = tuple[Canvas, Float[np.ndarray, " 2"]]  # a picture, and its object's centre on that canvas
 
 
 @dataclass(frozen=True, eq=False)
 class Average:
+    """Means over the subject's window.
+
+    Attributes:
+        maps: Each layer's mean maps.
+        pixels: The mean picture.
+        count: How many examples they hold.
+    """
+
     maps: dict[str, Maps]
-    pixels: Float[np.ndarray, "height width 3"]  # the mean of the pictures
+    pixels: Float[np.ndarray, "height width 3"]
     count: int
 
 
-@remembered
+@cached_arrays
 def average_saliency(
-    subject: Subject, layers: tuple[str, ...], class_name: str, dataset: Dataset | None, *, progress: Progress = silent
+    subject: Subject,
+    layers: tuple[str, ...],
+    class_name: str,
+    dataset: Dataset | None,
+    *,
+    partial: Callable[[Average], None] | None = None,
 ) -> Average:
     """Average the raw maps of up to 15 examples, each moved by whole pixels until its object lies under the cell.
 
-    They are a seeded sample of the data set's objects or, without one, the model's detections in the picture.
+    Args:
+        subject: Gives the model, the angle, the scale and the cell.
+        layers: Their names.
+        class_name: The examples' class.
+        dataset: Where a seeded sample of examples is drawn. Without one, they are the model's own detections.
+        partial: Gets the average so far after each batch.
     """
     class_index = find_class(class_name, subject.model.class_names)
     if class_index is None:
         raise EqyoloError(f"{subject.model.name} has no class '{class_name}'.")
-    outputs = CellOutputs(subject.model.frozen, subject.window, subject.cell, class_index)
-    examples = _labelled(subject, class_name, dataset) if dataset else _detected(subject, class_index)
+    near, network, cell = cropped(subject), network_of(subject.model), subject.cell
+    examples = _labelled(near, class_name, dataset) if dataset else _detected(subject, class_index)
+    pictures = (
+        replace(canvas, shift=tuple(np.round(cell.centre - centre).tolist())).render(near.window)
+        for canvas, centre in examples
+    )
     sums: dict[str, Maps] = {}
-    summed_pixels, count = np.zeros((*subject.window.size[::-1], 3), np.float32), 0
-    for canvas, centre in examples:
-        across, down = np.round(subject.cell.centre - centre).tolist()
-        pixels = replace(canvas, shift=(across, down)).render(subject.window)
-        with subject.model.hook_lock:
-            maps = all_maps(outputs, pixels, layers)
+    summed_pixels, count = np.zeros((*near.window.size[::-1], 3), np.float32), 0
+
+    def mean() -> Average:
+        maps = {layer: padded(total / count, near.window, subject.window) for layer, total in sums.items()}
+        planes = padded((summed_pixels / count).transpose(2, 0, 1), near.window, subject.window)
+        return Average(maps, planes.transpose(1, 2, 0), count)
+
+    # The first example goes alone, so that something shows soon.
+    while batch := list(islice(pictures, max(BATCH_PIXELS // math.prod(near.window.size), 1) if count else 1)):
+        forward = ForwardPass(network, np.stack(batch), near.window, layers, [cell.stride])
+        maps = stacked(list(forward.maps_by_target(cell, class_index)))
+        del forward  # before the next one is made
         sums = {layer: sums.get(layer, 0) + maps[layer] for layer in layers}
-        summed_pixels += pixels
-        count += 1
-        progress(count, PICTURE_COUNT)
+        summed_pixels += sum(batch)
+        count += len(batch)
+        if partial:
+            partial(mean())
     if not count:
         where = f"The {dataset.split} split has no label" if dataset else f"{subject.model.name} finds no object"
         raise EqyoloError(f"{where} of class '{class_name}' to average over.")
-    return Average({layer: total / count for layer, total in sums.items()}, summed_pixels / count, count)
+    return mean()
 
 
-def _labelled(subject: Subject, class_name: str, dataset: Dataset) -> Iterator[tuple[Canvas, np.ndarray]]:
+def _labelled(subject: Subject, class_name: str, dataset: Dataset) -> Iterator[Example]:
     wanted = find_class(class_name, dataset.class_names)
     random = np.random.default_rng(0)
     by_picture = [
@@ -71,7 +108,7 @@ def _labelled(subject: Subject, class_name: str, dataset: Dataset) -> Iterator[t
     )
     for _, turn, index in places[:PICTURE_COUNT]:
         item = dataset.items[order[turn]]
-        centre = item.labels.boxes[index].reshape(2, 2).mean(axis=0)
+        centre = box_centre(item.labels.boxes[index])
         reach = np.hypot(*subject.window.size) / subject.canvas.resized.scale
         left, top = np.maximum(centre - reach, 0).astype(int)
         right, bottom = (centre + reach).astype(int) + 1
@@ -80,9 +117,9 @@ def _labelled(subject: Subject, class_name: str, dataset: Dataset) -> Iterator[t
         yield canvas, transform(canvas.from_picture, centre - (left, top))
 
 
-def _detected(subject: Subject, class_index: int) -> Iterator[tuple[Canvas, np.ndarray]]:
+def _detected(subject: Subject, class_index: int) -> Iterator[Example]:
     canvas = replace(subject.canvas, shift=(0.0, 0.0))
     found = subject.observation.detections()
     to_canvas = inverse(canvas.to_turned)
     for box in found.boxes[found.classes == class_index][:PICTURE_COUNT]:
-        yield canvas, transform(to_canvas, box.reshape(2, 2).mean(axis=0))
+        yield canvas, transform(to_canvas, box_centre(box))

@@ -5,73 +5,102 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
-from eqyolo.explain.names import TARGETS
+from eqyolo.explain.cache import cached_arrays, cached_points
+from eqyolo.explain.cropping import cropped
 from eqyolo.explain.saliency import cell_targets, grad_cam
-from eqyolo.explain.subject import Subject, remembered
-from eqyolo.progress import Progress, silent
+from eqyolo.explain.subject import Subject
+from eqyolo.inference.observation import Observation
+from eqyolo.models.decode import CellOutputs
 
-SHARES = np.array([0, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.75, 1])
+SHARES = (0.0, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.75, 1.0)
+SCORES = ("score", "class")  # the targets that should fall as evidence goes; the others should change
 RANDOM_ORDERS = 3
 PATCH = 4
 MIN_REACH = 16
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Deletion:
-    """For `score` the curves hold the score, for `class` its logit margin, and for the box the change in pixels."""
+    """An output once a share of the neighbourhood is erased.
 
-    shares: Float[np.ndarray, " step"]  # of the neighbourhood that is erased
-    by_map: Float[np.ndarray, " step"]
-    at_random: Float[np.ndarray, " step"]  # the mean of three orders
+    For `score` it is the score, for `class` the logit margin, and for the box the change in pixels or degrees.
 
-    def areas(self) -> tuple[float, float]:
-        """Return the area under each curve."""
-        by_map, at_random = (
-            float(np.diff(self.shares) @ (curve[1:] + curve[:-1]) / 2) for curve in (self.by_map, self.at_random)
-        )
-        return by_map, at_random
+    Attributes:
+        by_map: With the patches that the map ranks first erased.
+        at_random: The mean over three random orders.
+    """
+
+    by_map: float
+    at_random: float
 
 
-@remembered
-def deletion_curve(subject: Subject, layer: str, target: str, *, progress: Progress = silent) -> Deletion:
-    """Erase patches of the cell's neighbourhood, twice its box's length across, to that neighbourhood's median colour.
+@cached_points
+def deletion_at(subject: Subject, layer: str, target: str, share: float) -> Deletion:
+    """Erase 4×4 patches within twice the box's length to their median colour, and run the model.
 
     The random orders keep to the same neighbourhood: over the whole picture they would be too easy to beat.
-    """
-    pixels = subject.pixels
-    rows, cols = _neighbourhood(subject)
-    ground = np.median(pixels[rows, cols], axis=(0, 1))
-    importance = cv2.resize(grad_cam(subject, layer, target), subject.window.size, interpolation=cv2.INTER_LINEAR)[
-        rows, cols
-    ]
-    importance = cv2.resize(importance, None, fx=1 / PATCH, fy=1 / PATCH, interpolation=cv2.INTER_AREA)
-    is_box = target in TARGETS[:4]
-    random = np.random.default_rng(0)
-    ranks = [np.argsort(np.argsort(-(np.abs(importance) if is_box else importance), axis=None))]
-    ranks += [random.permutation(importance.size) for _ in range(RANDOM_ORDERS)]
 
-    index, curves = subject.index, np.zeros((len(ranks), len(SHARES)))
-    for done, (order, step) in enumerate(np.ndindex(curves.shape), start=1):
-        if order and SHARES[step] in (0, 1):  # the same picture in every order
-            curves[order, step] = curves[0, step]
-            continue
-        erased = (ranks[order] < SHARES[step] * importance.size).reshape(importance.shape)
-        damaged = pixels.copy()
-        damaged[rows, cols][erased.repeat(PATCH, axis=0).repeat(PATCH, axis=1)] = ground
-        (distances,), (scores,) = subject.model.runtime(damaged[None])
-        logits = torch.tensor(scores[:, index]).double().clamp(max=1 - 1e-8).logit()
-        value = cell_targets(torch.tensor(distances[:4, index]), logits, subject.cell, subject.class_index)[
-            TARGETS.index(target)
-        ]
-        curves[order, step] = (
-            scores[subject.observation.scores[:, index].argmax(), index] if target == "score" else value
+    Args:
+        subject: Gives the cell.
+        layer: That of the map.
+        target: The output that is watched, and whose map ranks the patches.
+        share: How much of the neighbourhood is erased, from 0 to 1.
+    """
+    subject = cropped(subject)
+    if not share:
+        return Deletion(*[_output(subject, subject.observation, target)] * 2)
+    pixels, (rows, cols) = subject.pixels, _neighbourhood(subject)
+    intact = pixels[rows, cols].copy()
+    ground = np.median(intact, axis=(0, 1))
+    if share == 1:  # the same picture in every order
+        masks = np.ones((1, *intact.shape[:2]), bool)
+    else:
+        ranks = _ranks(subject, layer, target)
+        masks = (ranks < share * ranks[0].size).repeat(PATCH, axis=1).repeat(PATCH, axis=2)
+    outputs = []
+    for erased in masks:
+        pixels[rows, cols] = np.where(erased[..., None], ground, intact)
+        outputs.append(_output(subject, subject.model.look(subject.canvas, subject.window, pixels), target))
+    return Deletion(outputs[0], float(np.mean(outputs[1:] or outputs)))
+
+
+def area(shares: Float[np.ndarray, " step"], curve: Float[np.ndarray, " step"]) -> float:
+    """Return the area under a deletion curve."""
+    return float(np.diff(shares) @ (curve[1:] + curve[:-1]) / 2)
+
+
+@cached_arrays
+def _ranks(subject: Subject, layer: str, target: str) -> Int[np.ndarray, "order row col"]:
+    """Return each patch's place in the map's order, and then in the random ones."""
+    importance = cv2.resize(grad_cam(subject, layer, target), subject.window.size, interpolation=cv2.INTER_LINEAR)
+    importance = importance[_neighbourhood(subject)]
+    importance = cv2.resize(importance, None, fx=1 / PATCH, fy=1 / PATCH, interpolation=cv2.INTER_AREA)
+    random = np.random.default_rng(0)
+    ranks = [np.argsort(np.argsort(-(importance if target in SCORES else np.abs(importance)), axis=None))]
+    ranks += [random.permutation(importance.size) for _ in range(RANDOM_ORDERS)]
+    return np.reshape(ranks, (-1, *importance.shape))
+
+
+def _output(subject: Subject, observation: Observation, target: str) -> float:
+    index = subject.index
+    if target == "score":
+        return float(observation.scores[subject.observation.scores[:, index].argmax(), index])
+
+    def value(seen: Observation) -> float:
+        distances, scores, rectangles = (
+            None if part is None else torch.tensor(part[None, :, index : index + 1]).double()
+            for part in (seen.distances, seen.scores, seen.rectangles)
         )
-        progress(done, curves.size)
-    if is_box:
-        curves = np.abs(curves - curves[:, :1])
-    return Deletion(SHARES, curves[0], curves[1:].mean(axis=0))
+        assert distances is not None and scores is not None
+        outputs = CellOutputs(distances, scores.clamp(1e-30, 1 - 1e-8).logit(), rectangles)
+        return float(cell_targets(outputs, 0, subject.cell, subject.class_index)[target])
+
+    if target == "class":
+        return value(observation)
+    change = value(observation) - value(subject.observation)
+    return abs((change + 90) % 180 - 90 if target == "angle" else change)
 
 
 def _neighbourhood(subject: Subject) -> tuple[slice, slice]:

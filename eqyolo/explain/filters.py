@@ -1,13 +1,27 @@
 """Learnt filters, as pictures."""
 
+import math
+
 import numpy as np
 from jaxtyping import Float
 from torch import nn
 
-from eqyolo.explain.names import LAYERS, check_names
+from eqyolo.explain.layers import layer_of, network_of
 from eqyolo.explain.orientation import check_field
 from eqyolo.inference.model import Model
 from eqyolo.models.architecture import ORIENTATIONS
+
+
+def _spatial_weights(model: Model, layer: str) -> Float[np.ndarray, "output input size size"]:
+    network = network_of(model)
+    block = network.module.get_submodule(layer_of(network, layer).name)
+    convs = [module for module in block.modules() if isinstance(module, nn.Conv2d)]
+    return max(convs, key=lambda conv: conv.kernel_size[0]).weight.numpy()
+
+
+def filter_fields(model: Model, layer: str) -> int:
+    """Return how many sets of 8 filters `eight_filters` has for a layer."""
+    return math.ceil(len(_spatial_weights(model, layer)) / ORIENTATIONS)
 
 
 def eight_filters(model: Model, layer: str, field: int) -> Float[np.ndarray, "8 colour size size"]:
@@ -16,16 +30,14 @@ def eight_filters(model: Model, layer: str, field: int) -> Float[np.ndarray, "8 
     The stem's have three colours. A later filter has many inputs, of which the one with the most weight is shown; in
     Eq-YOLO that input's orientation moves along with the output's.
     """
-    check_names("layer", [layer], LAYERS)
-    convs = [module for module in model.frozen.get_submodule(layer).modules() if isinstance(module, nn.Conv2d)]
-    weight = max(convs, key=lambda conv: conv.kernel_size[0]).weight.numpy()
-    check_field(field, len(weight) // ORIENTATIONS, f"the first spatial convolution of {layer}")
-    filters = weight[field * ORIENTATIONS : (field + 1) * ORIENTATIONS]
-    if layer == LAYERS[0]:
+    check_field(field, filter_fields(model, layer), f"the first spatial convolution of {layer}")
+    filters = _spatial_weights(model, layer)[field * ORIENTATIONS : (field + 1) * ORIENTATIONS]
+    if not network_of(model).layers[layer].inputs:
         return filters
-    outputs = np.arange(ORIENTATIONS)
-    inputs = np.square(filters - filters.mean(axis=(2, 3), keepdims=True)).sum(axis=(2, 3)).argmax(axis=1)
-    if model.architecture.has_orientations:
+    outputs = np.arange(len(filters))
+    varying = filters - filters.mean(axis=(2, 3), keepdims=True) * (filters.shape[-1] > 1)
+    inputs = np.square(varying).sum(axis=(2, 3)).argmax(axis=1)
+    if model.has_orientations:
         in_field, orientation = divmod(inputs[0], ORIENTATIONS)
         inputs = in_field * ORIENTATIONS + (orientation + outputs) % ORIENTATIONS
     return filters[outputs, inputs][:, None]

@@ -6,8 +6,8 @@ import numpy as np
 from jaxtyping import Float
 
 from eqyolo.errors import EqyoloError
-from eqyolo.explain.activations import Features, activation, on_picture, relative_error, resample, stabilise
-from eqyolo.explain.names import LAYER_STRIDES
+from eqyolo.explain.activations import Features, activation, on_picture, orientation_shift, relative_error, resample
+from eqyolo.explain.layers import layer_of, network_of
 from eqyolo.explain.subject import Subject
 from eqyolo.models.architecture import ORIENTATIONS
 
@@ -18,40 +18,55 @@ Field = Float[np.ndarray, "8 row col"]
 
 @dataclass(frozen=True, eq=False)
 class Orientations:
+    """One field at an angle, beside itself at 0°.
+
+    Attributes:
+        field: Its number in the layer.
+        raw: On the turned picture's grid.
+        stabilised: `raw` turned back and shifted back, on the upright picture's grid.
+        upright: The field at 0°.
+        rose: The mean of each orientation under the selected cell.
+        upright_rose: The same at 0°.
+        expected_shift: The angle in orientations, from 0 to 8.
+        measured_shift: The shift along the orientations that fits best.
+        error: The relative error between `stabilised` and `upright`.
+    """
+
     field: int
-    raw: Field  # on the turned picture's grid
-    stabilised: Field  # on the upright picture's grid, like the next
+    raw: Field
+    stabilised: Field
     upright: Field
-    rose: Float[np.ndarray, " 8"]  # under the selected cell
+    rose: Float[np.ndarray, " 8"]
     upright_rose: Float[np.ndarray, " 8"]
-    expected_shift: float  # in orientations, 0 to 8
+    expected_shift: float
     measured_shift: float
-    error: float  # relative, between `stabilised` and `upright`
+    error: float
 
 
 def as_fields(features: Features) -> Float[np.ndarray, "field 8 row col"]:
+    """Group a layer's channels into fields."""
     return features.reshape(-1, ORIENTATIONS, *features.shape[1:])
 
 
 def check_field(field: int, count: int, layer: str) -> None:
+    """Refuse a field that a layer with `count` fields does not have."""
     if not 0 <= field < count:
         raise EqyoloError(f"There is no field {field} in {layer}. Its fields are 0 to {count - 1}.")
 
 
 def orientations(subject: Subject, layer: str, field: int | None = None) -> Orientations:
-    """Compare one field with itself at 0°; by default the field whose orientations differ most at 0°."""
-    if not subject.model.architecture.has_orientations:
-        raise EqyoloError(
-            f"{subject.model.name} has no orientations: its channels do not turn together. Choose an Eq-YOLO."
-        )
+    """Compare one field of a layer with itself at 0°; by default the field that varies most over the picture at 0°."""
+    if not subject.model.has_orientations:
+        raise EqyoloError(f"{subject.model.name} has no orientations: its channels do not turn together.")
     upright = subject.turned(0)
     now, before = activation(subject, layer), activation(upright, layer)
-    mask = on_picture(upright, LAYER_STRIDES[layer], subject)
+    mask = on_picture(upright, layer_of(network_of(subject.model), layer).stride, subject)
     if field is None:
         field = int(as_fields(before)[..., mask].var(axis=-1).mean(axis=1).argmax())
     check_field(field, len(now) // ORIENTATIONS, layer)
     raw, reference = np.ascontiguousarray(as_fields(now)[field]), as_fields(before)[field]
-    stabilised = stabilise(raw, subject)
+    turned_back = resample(raw, subject, upright)
+    stabilised = np.einsum("ij,jhw->ihw", orientation_shift(-subject.canvas.angle), turned_back)
 
     centre = np.array(subject.cell.centre)
     centre_at_zero = subject.canvas.map_to(upright.canvas)[:2] @ (*centre, 1)
@@ -63,8 +78,8 @@ def orientations(subject: Subject, layer: str, field: int | None = None) -> Orie
         _rose(raw, subject, centre),
         _rose(reference, upright, centre_at_zero),
         subject.canvas.angle % 360 / 360 * ORIENTATIONS,
-        measured_shift(resample(raw, subject, upright)[:, mask], reference[:, mask]),
-        relative_error(stabilised, reference, mask),
+        measured_shift(turned_back[:, mask], reference[:, mask]),
+        relative_error(stabilised[:, mask], reference[:, mask]),
     )
 
 

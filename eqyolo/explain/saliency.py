@@ -3,104 +3,205 @@
 Plain Grad-CAM averages the gradient over the picture first, and so gives every cell the same map.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from eqyolo.explain.activations import as_batch, recording
-from eqyolo.explain.names import LAYERS, TARGETS, check_names
-from eqyolo.explain.subject import Subject, remembered
-from eqyolo.inference.canvas import Window
+from eqyolo.errors import EqyoloError
+from eqyolo.explain.activations import as_batch
+from eqyolo.explain.cache import cached_arrays, weak_cache
+from eqyolo.explain.cropping import can_crop
+from eqyolo.explain.layers import layer_of, network_of
+from eqyolo.explain.names import ORIENTED_TARGETS, TARGETS, check_names
+from eqyolo.explain.subject import Subject, window_round
+from eqyolo.geometry.decode import boxes_from_distances, place_rectangles
+from eqyolo.inference.canvas import Canvas, Window
 from eqyolo.inference.detections import Cell
-from eqyolo.models.architecture import STRIDES
-from eqyolo.models.decode import expected_distances
-from eqyolo.models.detector import Detector
+from eqyolo.inference.model import Model
+from eqyolo.models.decode import CellOutputs
+from eqyolo.models.network import Network
 
-HEAD_REACH = 2  # cells: two 3×3 convolutions
+POINTER_REACH = 6  # cells of the coarsest grid: the context of a map that follows the pointer
+POINTER_STEP = 4  # likewise: its window moves in steps of this, so that neighbouring cells share a forward pass
+GRAPH_BYTES = 32  # that autograd keeps for each number in a layer's output
 
-Maps = Float[np.ndarray, "target row col"]  # signed, in the order of TARGETS
+Map = Float[np.ndarray, "row col"]  # signed
+Maps = Float[np.ndarray, "target row col"]  # in the order of `targets_of`
 
 
-def cell_targets(
-    sides: Float[Tensor, " 4"], logits: Float[Tensor, " class"], cell: Cell, class_index: int
-) -> list[Tensor]:
-    """Return x, y, w and h in the canvas's pixels, then `score` and `class`.
+def targets_of(model: Model) -> tuple[str, ...]:
+    """Return the outputs of a model's cells that can be explained."""
+    return ORIENTED_TARGETS if network_of(model).oriented else TARGETS
 
-    `score` is the best class's logit. `class` is the chosen one's less the mean of any others.
+
+def why_no_target(model: Model, target: str) -> str | None:
+    """Return the line that says why a model's cells lack an output, or None if they have it."""
+    check_names("target", [target], ORIENTED_TARGETS)
+    return None if target in targets_of(model) else f"{model.name} gives upright boxes, which have no {target}."
+
+
+def cell_targets(outputs: CellOutputs, index: int, cell: Cell, class_index: int) -> dict[str, Float[Tensor, " batch"]]:
+    """Return one cell's outputs by name.
+
+    Args:
+        outputs: Those of some cells.
+        index: Which of them.
+        cell: Where that one lies.
+        class_index: The class that `class` asks after.
+
+    Returns:
+        `x`, `y`, `w` and `h` in the canvas's pixels; for an oriented box `w` is its length and `h` its width, and
+        `angle` the direction of its length in degrees. `score` is the best class's logit, and `class` the chosen one's
+        less the mean of any others.
     """
-    left, top, right, bottom = sides * cell.stride
-    x, y = cell.centre
-    chosen = logits[class_index]
-    others = (logits.sum() - chosen) / (len(logits) - 1) if len(logits) > 1 else 0
-    return [x + (right - left) / 2, y + (bottom - top) / 2, left + right, top + bottom, logits.max(), chosen - others]
-
-
-class CellOutputs(nn.Module):
-    """A detector cut down to one cell's six targets. Its head runs on that cell's neighbourhood alone."""
-
-    def __init__(self, detector: Detector, window: Window, cell: Cell, class_index: int) -> None:
-        super().__init__()
-        self.detector, self.cell, self.class_index = detector, cell, class_index
-        self.row, self.col = cell.row - window.top // cell.stride, cell.col - window.left // cell.stride
-
-    def forward(self, pictures: Float[Tensor, "1 3 height width"]) -> list[Tensor]:
-        features = self.detector.neck(self.detector.backbone(pictures))[STRIDES.index(self.cell.stride)]
-        top, left = max(self.row - HEAD_REACH, 0), max(self.col - HEAD_REACH, 0)
-        patch = features[..., top : self.row + HEAD_REACH + 1, left : self.col + HEAD_REACH + 1]
-        logits = self.detector.get_submodule(f"head{self.cell.stride}")(patch)
-        index = (self.row - top) * patch.shape[-1] + self.col - left
-        sides = expected_distances(logits.distances[0, :4])[:, index]
-        return cell_targets(sides, logits.classes[0, :, index], self.cell, self.class_index)
-
-
-def _outputs_of(subject: Subject) -> CellOutputs:
-    return CellOutputs(subject.model.frozen, subject.window, subject.cell, subject.class_index)
-
-
-def attribute(outputs: CellOutputs, pixels: np.ndarray, layer: str, target: str) -> Float[np.ndarray, "row col"]:
-    """Return one map, through Captum."""
-    from captum.attr import LayerGradientXActivation  # a second to import, which the first screen should not wait for
-
-    check_names("layer", [layer], LAYERS)
-    check_names("target", [target], TARGETS)
-    method = LayerGradientXActivation(
-        lambda pictures: outputs(pictures)[TARGETS.index(target)][None], outputs.detector.get_submodule(layer)
+    centre, logits = torch.tensor(cell.centre), outputs.class_logits[..., index]
+    chosen, count = logits[:, class_index], logits.shape[1]
+    others = (logits.sum(dim=1) - chosen) / (count - 1) if count > 1 else 0
+    scores = {"score": logits.amax(dim=1), "class": chosen - others}
+    if outputs.rectangles is None:
+        x1, y1, x2, y2 = boxes_from_distances(outputs.distances[..., index], centre, cell.stride, torch).unbind(dim=1)
+        return {"x": (x1 + x2) / 2, "y": (y1 + y2) / 2, "w": x2 - x1, "h": y2 - y1} | scores
+    x, y, along, across, radians = place_rectangles(outputs.rectangles[..., index], centre, cell.stride, torch).unbind(
+        1
     )
-    with torch.enable_grad():
-        products = method.attribute(as_batch(pixels).requires_grad_(), grad_kwargs={"materialize_grads": True})
-    return products[0].mean(dim=0).detach().numpy()
+    sides = {"w": torch.maximum(along, across), "h": torch.minimum(along, across)}
+    return {"x": x, "y": y} | sides | scores | {"angle": radians.rad2deg() + 90 * (across > along)}
 
 
-@remembered
-def grad_cam(subject: Subject, layer: str, target: str) -> Float[np.ndarray, "row col"]:
-    """Return the signed map of one target of the selected cell, over the layer's grid."""
-    outputs = _outputs_of(subject)
-    with subject.model.hook_lock:
-        return attribute(outputs, subject.pixels, layer, target)
+class ForwardPass:
+    """A pass that keeps its autograd graph, so that any output of any cell can be traced back to some layers.
 
+    Args:
+        network: What runs.
+        pixels: The window's pixels, or a stack of such pictures.
+        window: Where they lie on the canvas.
+        layers: The layers that maps will be asked for.
+        strides: The grids whose cells will be asked for.
+    """
 
-def all_maps(outputs: CellOutputs, pixels: np.ndarray, layers: Sequence[str]) -> dict[str, Maps]:
-    """Return what `attribute` gives for every target and layer, from one shared forward pass."""
-    with torch.enable_grad():
-        with recording(outputs.detector, layers) as activations:
-            targets = outputs(as_batch(pixels).requires_grad_())
-        features = [activations[layer] for layer in layers]
-        maps = []
-        for target in targets:
-            gradients = torch.autograd.grad(target, features, retain_graph=True, materialize_grads=True)
-            maps.append(
-                [(one.detach() * gradient)[0].mean(dim=0) for one, gradient in zip(features, gradients, strict=True)]
+    def __init__(
+        self, network: Network, pixels: np.ndarray, window: Window, layers: Sequence[str], strides: Sequence[int]
+    ) -> None:
+        self.network, self.window, self.layers = network, window, layers
+        names, pictures = list(network.layers), as_batch(pixels)
+        wanted = {*(layer_of(network, name).name for name in layers), *(network.grid_layers[each] for each in strides)}
+        # No gradient goes back past the earliest of the layers, so what comes before it needs no graph.
+        start = min(map(names.index, layers)) + 1
+        read_later = wanted.union(*(network.layers[name].inputs for name in names[start:]))
+        with torch.no_grad():
+            known = network.run(pictures, read_later.intersection(names[:start]))
+        with torch.enable_grad():
+            self.outputs = network.run(pictures, wanted, {name: each.requires_grad_() for name, each in known.items()})
+
+    @property
+    def size(self) -> int:
+        """About how many bytes it holds."""
+        per_pixel = sum(layer.channels / layer.stride**2 for layer in self.network.layers.values())
+        return round(GRAPH_BYTES * per_pixel * math.prod(self.window.size))
+
+    def targets(self, cell: Cell, class_index: int) -> dict[str, Tensor]:
+        """Return `cell_targets`. The head runs on the cell's neighbourhood alone, which gives the same values."""
+        reach, features = self.network.head_reach, self.outputs[self.network.grid_layers[cell.stride]]
+        row, col = cell.row - self.window.top // cell.stride, cell.col - self.window.left // cell.stride
+        top, left = max(row - reach, 0), max(col - reach, 0)
+        with torch.enable_grad():
+            patch = features[..., top : row + reach + 1, left : col + reach + 1]
+            index = (row - top) * patch.shape[-1] + col - left
+            return cell_targets(self.network.head(cell.stride, patch), index, cell, class_index)
+
+    def attribute(self, cell: Cell, class_index: int, target: str) -> Map:
+        """Return the map of one target at the first of the layers, from Captum."""
+        from captum.attr import LayerGradientXActivation  # a second to import, which the first screen need not wait for
+
+        tap = nn.Identity()  # the layer that Captum hooks: it stands for the real one, whose output is already there
+
+        def forward(activation: Tensor) -> Tensor:
+            tap(activation)
+            return self.targets(cell, class_index)[target]
+
+        keep_graph = {"retain_graph": True, "materialize_grads": True}
+        with torch.enable_grad():
+            products = LayerGradientXActivation(forward, tap).attribute(
+                self.outputs[self.layers[0]], grad_kwargs=keep_graph
             )
-    return {
-        layer: torch.stack(by_target).numpy() for layer, by_target in zip(layers, zip(*maps, strict=True), strict=True)
-    }
+        return products[0].detach().mean(dim=0).numpy()
+
+    def maps_by_target(self, cell: Cell, class_index: int) -> Iterator[dict[str, Map]]:
+        """Yield what `attribute` gives at every layer, summed over the pictures, for one target after another."""
+        features = [self.outputs[layer] for layer in self.layers]
+        for target in self.targets(cell, class_index).values():
+            gradients = torch.autograd.grad(target, features, torch.ones_like(target), True, materialize_grads=True)
+            yield {
+                layer: (activation.detach() * gradient).mean(dim=1).sum(dim=0).numpy()
+                for layer, activation, gradient in zip(self.layers, features, gradients, strict=True)
+            }
 
 
-@remembered
-def saliency_sheet(subject: Subject, layers: tuple[str, ...]) -> dict[str, Maps]:
-    outputs = _outputs_of(subject)
-    with subject.model.hook_lock:
-        return all_maps(outputs, subject.pixels, layers)
+def stacked(by_target: Sequence[dict[str, Map]]) -> dict[str, Maps]:
+    """Return what `maps_by_target` yields as one array for each layer."""
+    return {layer: np.stack([maps[layer] for maps in by_target]) for layer in by_target[0]}
+
+
+def _check_target(subject: Subject, target: str) -> None:
+    if reason := why_no_target(subject.model, target):
+        raise EqyoloError(reason)
+
+
+def attribute(network: Network, subject: Subject, layer: str, target: str) -> Map:
+    """Return a subject's map as another network of the same shape gives it."""
+    _check_target(subject, target)
+    forward = ForwardPass(network, subject.pixels, subject.window, [layer], [subject.cell.stride])
+    return forward.attribute(subject.cell, subject.class_index, target)
+
+
+@cached_arrays
+def grad_cam(subject: Subject, layer: str, target: str) -> Map:
+    """Return the signed map of one target of the selected cell, over the layer's grid in the subject's window."""
+    return attribute(network_of(subject.model), subject, layer, target)
+
+
+@cached_arrays
+def saliency_sheet(
+    subject: Subject, layers: tuple[str, ...], *, partial: Callable[[dict[str, Maps]], None] | None = None
+) -> dict[str, Maps]:
+    """Return what `grad_cam` gives for every target at several layers, from one forward pass.
+
+    Args:
+        subject: What is explained.
+        layers: Their names.
+        partial: Gets the maps so far after each target.
+    """
+    forward = ForwardPass(network_of(subject.model), subject.pixels, subject.window, layers, [subject.cell.stride])
+    by_target = []
+    for maps in forward.maps_by_target(subject.cell, subject.class_index):
+        by_target.append(maps)
+        if partial:
+            partial(stacked(by_target))
+    return stacked(by_target)
+
+
+@weak_cache(max_bytes=300_000_000, max_entries=2, size_of=lambda forward: forward.size)
+def _kept_pass(model: Model, canvas: Canvas, window: Window, layer: str) -> ForwardPass:
+    return ForwardPass(network_of(model), canvas.render(window), window, [layer], model.strides)
+
+
+def quick_grad_cam(subject: Subject, layer: str, target: str) -> tuple[Map, Window]:
+    """Return `grad_cam` over the cell's neighbourhood, and that window, fast enough to follow a pointer.
+
+    The forward pass is kept, so another cell nearby takes only a backward pass.
+    """
+    _check_target(subject, target)
+    window, lattice = subject.window, subject.model.lattice
+    if can_crop(subject):
+        reach = POINTER_REACH * lattice + np.ptp(subject.canvas_corners, axis=0).max() / 2
+        near = window_round(np.array(subject.cell.centre), reach, window, POINTER_STEP * lattice)
+        window = near if math.prod(near.size) < math.prod(window.size) / 2 else window
+    forward = _kept_pass(subject.model, subject.canvas, window, layer)
+    return forward.attribute(subject.cell, subject.class_index, target), window
+
+
+all_maps = None  # TEMPORARY

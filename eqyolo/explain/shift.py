@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from jaxtyping import Float, Int
 
-from eqyolo.explain.subject import Subject, look, remembered
+from eqyolo.explain.cache import cached_points
+from eqyolo.explain.cropping import cropped
+from eqyolo.explain.names import MAX_SHIFT
+from eqyolo.explain.subject import Subject
 from eqyolo.inference.detections import Cell
-from eqyolo.progress import Progress, silent
 
-MAX_SHIFT = 16
+SHIFTS = tuple(range(-MAX_SHIFT, MAX_SHIFT + 1))
 NEIGHBOURS = 2
 
 Axis = Literal["x", "y"]
@@ -18,30 +19,24 @@ Axis = Literal["x", "y"]
 
 @dataclass(frozen=True, eq=False)
 class Handover:
-    shifts: Int[np.ndarray, " shift"]  # in the canvas's pixels, to the right or down
+    """The selected cell with two neighbours on either side, as far as the canvas has them, and their best scores."""
+
     cells: list[Cell]
-    scores: Float[np.ndarray, "cell shift"]  # of each cell's best class
+    scores: list[float]
 
 
-def handover(subject: Subject, axis: Axis = "x", *, progress: Progress = silent) -> Handover:
-    """Follow the selected cell, and two neighbours on either side of it."""
-    return _handover(replace(subject, canvas=replace(subject.canvas, shift=(0.0, 0.0))), axis, progress=progress)
+def handover_at(subject: Subject, axis: Axis, shift: int) -> Handover:
+    """Return the cells' scores with the picture moved right or down by `shift` of the canvas's pixels."""
+    return _handover_at(replace(subject, canvas=replace(subject.canvas, shift=(0.0, 0.0))), axis, shift)
 
 
-@remembered
-def _handover(subject: Subject, axis: Axis, *, progress: Progress) -> Handover:
+@cached_points
+def _handover_at(subject: Subject, axis: Axis, shift: int) -> Handover:
+    subject = cropped(subject)
     across, down = (1, 0) if axis == "x" else (0, 1)
-    centre = subject.cell
-    cells = [
-        Cell(centre.stride, centre.row + step * down, centre.col + step * across)
-        for step in range(-NEIGHBOURS, NEIGHBOURS + 1)
-    ]
+    middle, steps = subject.cell, range(-NEIGHBOURS, NEIGHBOURS + 1)
+    cells = [Cell(middle.stride, middle.row + step * down, middle.col + step * across) for step in steps]
     cells = [cell for cell in cells if subject.window.holds(np.array(cell.centre))]
-    indices = [subject.observation.index(cell) for cell in cells]
-    shifts = np.arange(-MAX_SHIFT, MAX_SHIFT + 1)
-    scores = []
-    for shift in shifts.tolist():
-        canvas = replace(subject.canvas, shift=(shift * across, shift * down))
-        scores.append(look(subject.model, canvas, subject.window).best_scores[indices])
-        progress(len(scores), len(shifts))
-    return Handover(shifts, cells, np.stack(scores, axis=1))
+    canvas = replace(subject.canvas, shift=(shift * across, shift * down))
+    observation = subject.model.look(canvas, subject.window) if shift else subject.observation
+    return Handover(cells, [float(observation.scores[:, observation.index(cell)].max()) for cell in cells])

@@ -1,4 +1,5 @@
-"""Pictures of results. A view turns analyses into a `Sheet`, which the page and `render` both draw.
+"""Pictures of results. A view turns analyses into a `Sheet` of thumbnails and charts.
 
-May import `explain` and all below it.
+A chart is described once (`chart`), and drawn by `plotly` on screen and by `render` for files. May import `explain`
+and all below it.
 """

@@ -1,152 +1,139 @@
-"""Detections drawn on their picture, still or through a full turn."""
+"""Detections drawn on their picture."""
 
-import io
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cache
-from pathlib import Path
+from dataclasses import dataclass
 
-import matplotlib
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from jaxtyping import Float
+from PIL import Image, ImageDraw
 
-from eqyolo.data.dataset import Picture
-from eqyolo.data.labels import bounds
-from eqyolo.figures.colours import CLASS_COLOURS, FATE_COLOURS
-from eqyolo.inference.affine import Affine, transform, translation, turning
-from eqyolo.inference.boxes import intersections
-from eqyolo.inference.canvas import Canvas, turn_picture, warp
-from eqyolo.inference.detections import DEFAULT_CONF, Detections
-from eqyolo.inference.model import Model, PictureSource, as_picture
+from eqyolo.data.pictures import PictureSource, as_picture
+from eqyolo.figures.chart import shortened
+from eqyolo.figures.colours import CLASS_COLOURS
+from eqyolo.figures.fonts import text_mask
+from eqyolo.geometry.boxes import Boxes, box_area, box_intersection, box_length
+from eqyolo.geometry.rotated import boxes_to_corners, corners_to_boxes
+from eqyolo.inference.affine import Affine, Size, transform
+from eqyolo.inference.canvas import turn_picture
+from eqyolo.inference.detections import Detections
 from eqyolo.inference.oriented import oriented_corners
-from eqyolo.inference.tracking import changes, second_guesses
-from eqyolo.progress import Progress, silent
+from eqyolo.inference.tracking import second_guesses
 
 MAX_TAGS = 500
-TAG_HEIGHT = 14
+TAG_FONT_SIZE = 11
+TAG_HEIGHT = 15
+ROOMY = 16  # a box of this many times a tag's area can hold a tag without its object being hidden
 DRAWN_LENGTH = 80  # of the median box, if the picture is small enough to enlarge
 MAX_ENLARGED_SIDE = 1300
-FRAME_SIDE = 420
-TITLE_HEIGHT = 30
-ANIMATION_STEP = 5
-FRAME_MILLISECONDS = 90
-
-
-@cache
-def _font(size: int) -> ImageFont.FreeTypeFont:
-    return ImageFont.truetype(Path(matplotlib.get_data_path()) / "fonts" / "ttf" / "DejaVuSans.ttf", size)
 
 
 @dataclass(frozen=True, eq=False)
-class _Mark:
-    outline: np.ndarray
+class Annotation:
+    """An outline with a tag.
+
+    Attributes:
+        corners: In the turned picture's pixels.
+        colour: Of both.
+        texts: What the tag may say, longest first. The first that finds room is drawn.
+    """
+
+    corners: Float[np.ndarray, "4 2"]
     colour: str
-    tag: str
+    texts: Sequence[str]
 
 
-def _marks(
-    found: Detections, colours: Sequence[str], prefixes: Sequence[str] = (), oriented: bool = False
-) -> list[_Mark]:
-    """Return a mark for each object. A second class for the same box gets none."""
-    outlines = oriented_corners(found) if oriented else found.boxes[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2)
+def annotations_of(
+    found: Detections, colours: Sequence[str], labels: Sequence[str] = (), oriented: bool = False
+) -> list[Annotation]:
+    """Return an annotation for each object. A second class for the same box gets none.
+
+    Args:
+        found: The detections, strongest first.
+        colours: One for each.
+        labels: One for each, in place of their classes' names.
+        oriented: Whether to fit rotated boxes to an upright Eq-YOLO's octagons. An oriented model's are always rotated.
+    """
+    outlines = oriented_corners(found) if oriented or found.corners is not None else boxes_to_corners(found.boxes)
     hidden = second_guesses(found) if len(found) <= MAX_TAGS else np.zeros(len(found), bool)
+    labels = [shortened(label) for label in labels or [found.class_names[index] for index in found.classes]]
     return [
-        _Mark(outlines[index], colours[index], f"{prefixes[index] if prefixes else ''}{each.label} · {each.score:.2f}")
-        for index, each in enumerate(found)
-        if not hidden[index]
+        Annotation(outlines[index], colours[index], (f"{labels[index]} · {found.scores[index]:.2f}", labels[index]))
+        for index in np.flatnonzero(~hidden)
     ]
 
 
-def _draw_marks(image: Image.Image, marks: list[_Mark], to_image: Affine) -> None:
-    """Tags go above or below their boxes, strongest first, and only where they cover no box and no other tag."""
-    pen, font = ImageDraw.Draw(image), _font(11)
-    outlines = [transform(to_image, mark.outline) for mark in marks]
-    taken = np.array([bounds(outline) for outline in outlines])
-    for mark, (left, top, _, bottom) in zip(marks[:MAX_TAGS], taken, strict=False):
-        text = " ".join(mark.tag.split())
-        width = font.getlength(text) + 4
-        left = max(min(left, image.width - width), 0)
-        places = np.array(
-            [
-                (left, y, left + width, y + TAG_HEIGHT)
-                for y in (top - TAG_HEIGHT, bottom)
-                if 0 <= y <= image.height - TAG_HEIGHT
-            ]
-        ).reshape(-1, 4)
-        for place in places[intersections(places[:, None], taken).max(axis=1) < TAG_HEIGHT][:1]:
-            pen.rectangle(place.tolist(), mark.colour)
-            pen.text((place[0] + 2, place[1]), text, "black", font)
-            taken = np.vstack([taken, place])
-    for mark, outline in reversed(list(zip(marks, outlines, strict=True))):
-        pen.line([*outline.ravel(), *outline[0]], mark.colour, width=2, joint="curve")
+def place_tag(box: Float[np.ndarray, " 4"], width: int, boxes: Boxes, tags: Boxes, size: Size) -> np.ndarray | None:
+    """Find where a box's tag covers no other tag and hides no object.
+
+    Args:
+        box: The one that it names.
+        width: The tag's.
+        boxes: All boxes. The tag may lie within a much larger one, but touches no other.
+        tags: The tags that are already placed.
+        size: The picture's width and height.
+
+    Returns:
+        The tag's box: above, below, beside or, failing those, within its own box. None if there is no room.
+    """
+    left, top, right, bottom = *np.floor(box[:2]), *np.ceil(box[2:])
+    above, inside = top - TAG_HEIGHT, max(top, 0)
+    starts = [(x, y) for y in (above, bottom) for x in (left, right - width)]
+    corners = np.array([*starts, (right, inside), (left - width, inside), (left, inside)])
+    corners[:, 0] = np.maximum(np.minimum(corners[:, 0], size[0] - width), 0)
+    places = np.hstack([corners, corners + np.array([width, TAG_HEIGHT])])
+    obstacles = np.vstack([boxes[box_area(boxes) < ROOMY * width * TAG_HEIGHT], tags])
+    free = (places[:, 1] >= 0) & (places[:, 3] <= size[1]) & ~box_intersection(places[:, None], obstacles).any(axis=1)
+    # A place that is clear of large boxes too comes first.
+    covered = np.where(free, box_intersection(places[:, None], boxes).sum(axis=1), np.inf)
+    return places[covered.argmin()] if free.any() else None
+
+
+def draw_annotations(image: Image.Image, annotations: Sequence[Annotation], to_image: Affine) -> None:
+    """Draw outlines, and tags for as many as have room, strongest first. `to_image` maps their corners."""
+    if not annotations:
+        return
+    pen = ImageDraw.Draw(image)
+    outlines = transform(to_image, np.array([each.corners for each in annotations]))
+    boxes, tags = corners_to_boxes(outlines), np.zeros((0, 4))
+    for annotation, outline in reversed(list(zip(annotations, outlines, strict=True))):
+        pen.line([*outline.ravel(), *outline[0], *outline[1]], annotation.colour, width=2, joint="curve")
+    for annotation, box in zip(annotations[:MAX_TAGS], boxes, strict=False):
+        for text in annotation.texts:
+            mask = text_mask(text, TAG_FONT_SIZE)
+            if (place := place_tag(box, mask.width + 4, boxes, tags, image.size)) is not None:
+                left, top, right, bottom = place.astype(int).tolist()
+                pen.rectangle((left, top, right - 1, bottom - 1), annotation.colour)
+                pen.bitmap((left + 2, top + (TAG_HEIGHT - mask.height) // 2), mask, "black")
+                tags = np.vstack([tags, place])
+                break
 
 
 def draw_detections(
-    picture: Picture, found: Detections, angle: float = 0.0, fill: int = 0, oriented: bool = False
+    picture: PictureSource, found: Detections, angle: float = 0.0, fill: int = 0, oriented: bool = False
 ) -> Image.Image:
-    """Return the turned picture with its boxes. A small one is enlarged by a whole factor, so that tags can be read."""
-    image = Image.fromarray(turn_picture(picture, angle, fill))
-    length = np.median((found.boxes[:, 2:] - found.boxes[:, :2]).max(axis=1)) if len(found) else DRAWN_LENGTH
+    """Draw boxes and tags, in any script that an installed font covers.
+
+    Args:
+        picture: The upright picture.
+        found: What `detect` gave for it.
+        angle: The angle that `detect` was given.
+        fill: The grey level of the corners that an oblique turn adds.
+        oriented: Whether to fit rotated boxes to an upright Eq-YOLO's octagons. An oriented model's are always rotated.
+
+    Returns:
+        The turned picture. A small one is enlarged by a whole factor, so that tags can be read.
+    """
+    image = Image.fromarray(turn_picture(as_picture(picture), angle, fill))
+    length = max(np.median(box_length(found.boxes)), 1) if len(found) else DRAWN_LENGTH
     zoom = max(int(min(DRAWN_LENGTH / length, MAX_ENLARGED_SIDE / max(image.size))), 1)
     if zoom > 1:
         image = image.resize((image.width * zoom, image.height * zoom), Image.Resampling.BICUBIC)
     colours = [CLASS_COLOURS[index % len(CLASS_COLOURS)] for index in found.classes]
-    _draw_marks(image, _marks(found, colours, oriented=oriented), np.diag([zoom, zoom, 1]))
+    draw_annotations(image, annotations_of(found, colours, oriented=oriented), np.diag([zoom, zoom, 1]))
     return image
 
 
-def _changed_marks(upright: Detections, found: Detections, turn: Affine) -> tuple[list[_Mark], str]:
-    """Return marks in the colours of what became of each object since 0°, and a count of the kept."""
-    changed = changes(upright, found, turn)
-    prefixes = [
-        f"{was}→" * (fate == "relabelled") for fate, was in zip(changed.fates, changed.former_labels, strict=True)
-    ]
-    marks = _marks(found, [FATE_COLOURS.get(fate, "white") for fate in changed.fates], prefixes)
-    lost = [replace(mark, tag="lost") for mark in _marks(changed.lost, [FATE_COLOURS["lost"]] * len(changed.lost))]
-    kept = changed.fates.count("kept")
-    return marks + lost, f"keeps {kept} of {kept + changed.fates.count('relabelled') + len(changed.lost)}"
-
-
-def animate_turn(
-    models: Sequence[Model],
-    picture: PictureSource,
-    scale: float | None = None,
-    conf: float = DEFAULT_CONF,
-    iou: float | None = None,
-    turns: Sequence[int] = (),
-    progress: Progress = silent,
-) -> bytes:
-    """Return a GIF of the models side by side through a full turn. `turns` gives each one's test-time rotation."""
-    pixels = as_picture(picture)
-    height, width = pixels.shape[:2]
-    zoom = FRAME_SIDE / math.hypot(width, height)
-    small = np.asarray(
-        Image.fromarray(pixels).resize((math.ceil(width * zoom), math.ceil(height * zoom)), Image.Resampling.BICUBIC)
-    )
-    from_small = np.diag([width / small.shape[1], height / small.shape[0], 1])
-    resized = [model.resize(pixels, scale) for model in models]
-    frames, upright = [], dict[int, Detections]()
-    for angle in range(0, 360, ANIMATION_STEP):
-        frame = Image.new("RGB", (FRAME_SIDE * len(models), FRAME_SIDE + TITLE_HEIGHT), "#16181d")
-        for side, model in enumerate(models):
-            found = model.detect_canvas(Canvas(resized[side], angle), conf, iou, turns[side] if turns else 1)
-            found = found.take(slice(MAX_TAGS))
-            marks, count = _changed_marks(upright.setdefault(side, found), found, turning((width, height), angle))
-            to_panel = (
-                translation(FRAME_SIDE / 2, FRAME_SIDE / 2)
-                @ np.diag([zoom, zoom, 1])
-                @ translation(*-np.array(found.size) / 2)
-            )
-            turned = to_panel @ turning((width, height), angle) @ from_small
-            panel = Image.fromarray(warp(small, turned, (FRAME_SIDE, FRAME_SIDE), model.conventions.fill))
-            _draw_marks(panel, marks, to_panel)
-            frame.paste(panel, (side * FRAME_SIDE, TITLE_HEIGHT))
-            ImageDraw.Draw(frame).text(
-                (side * FRAME_SIDE + 8, 6), f"{model.name}   {angle}°   {count}", "white", _font(15)
-            )
-        frames.append(frame.quantize(method=Image.Quantize.FASTOCTREE))
-        progress(len(frames), 360 // ANIMATION_STEP)
-    file = io.BytesIO()
-    frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], duration=FRAME_MILLISECONDS, loop=0)
-    return file.getvalue()
+def __getattr__(name: str) -> object:  # TEMPORARY
+    if name != "animate_turn":
+        raise AttributeError(name)
+    return __import__("eqyolo.figures.animation").figures.animation.animate_turn

@@ -1,19 +1,19 @@
 """Views of Detection Grad-CAM: one map, the sheet of targets against layers, and its average over pictures."""
 
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+
 import numpy as np
 
 from eqyolo.data.digits import CLASS_NAMES, od_mnist
 from eqyolo.evaluation.class_match import find_class
-from eqyolo.explain.averaging import average_saliency
-from eqyolo.explain.names import TARGETS, sheet_layers
-from eqyolo.explain.saliency import Maps, grad_cam, saliency_sheet
-from eqyolo.explain.subject import Subject
-from eqyolo.figures.colours import POSITIVE, SIGNED, Scale
+from eqyolo.explain.averaging import PICTURE_COUNT, Average, average_saliency
+from eqyolo.explain.saliency import Map, Maps, grad_cam, saliency_sheet, targets_of
+from eqyolo.figures.blocks import Block, Legend, Thumbnail
+from eqyolo.figures.colours import ColourScale
 from eqyolo.figures.painting import Viewport
-from eqyolo.figures.sheet import Block, Legend, Sheet, Tile
-from eqyolo.figures.views.naming import answer_of, by_model
-from eqyolo.figures.views.options import ViewOptions
-from eqyolo.progress import Progress, part_of
+from eqyolo.figures.sheet import Sheet
+from eqyolo.figures.views.request import ViewRequest, answer_of
 
 MEANINGS = {
     "x": "moves the box right",
@@ -22,127 +22,164 @@ MEANINGS = {
     "h": "heightens the box",
     "score": "raises the score",
     "class": "favours this class over the others",
+    "angle": "turns the box anticlockwise",
 }
+ORIENTED_MEANINGS = MEANINGS | {"w": "lengthens the box", "h": "widens the box"}
+SHEET_THUMBNAIL = 144
 
 
-def _remarks(subjects: list[Subject], maps: list[np.ndarray]) -> list[str]:
-    remarks = [
-        f"{subject.model.name} has one class, so its class map equals its score map."
-        for subject in subjects
-        if len(subject.model.class_names) == 1
-    ]
-    remarks += [
-        f"A blank map of {subject.model.name} belongs to a layer that comes after the grid at stride "
-        f"{subject.cell.stride}."
-        for subject, values in zip(subjects, maps, strict=True)
-        if not values.any()
-    ]
+def peak_legend(signed: bool, label: str) -> Legend:
+    """Return the legend of maps that each have a scale of their own."""
+    return Legend(ColourScale.tint(np.ones(1), signed=signed).colour_map, "−peak" if signed else "0", "peak", label)
+
+
+def _remarks(request: ViewRequest, faintest: Mapping[int, np.ndarray], shows_class: bool) -> list[str]:
+    remarks = []
+    for side, values in faintest.items():
+        subject, name = request.subjects[side], request.names[side]
+        if shows_class and len(subject.model.class_names) == 1:
+            remarks.append(f"{name} has one class, so its class map equals its score map.")
+        if not values.any():
+            remarks.append(
+                f"A blank map of {name} is of a layer that comes after the grid at stride {subject.cell.stride}."
+            )
     return remarks
 
 
-def one_map(subjects: list[Subject], options: ViewOptions, progress: Progress) -> Sheet:
-    maps = [grad_cam(subject, options.layer, options.target) for subject in subjects]
-    scale = Scale.shared_by(*maps, signed=options.signed)
-    blocks = []
-    for side, close_up in enumerate(Viewport.for_all(subjects, 448, close_up=True)):
-        ports = (Viewport.whole(close_up.subject, 448), close_up)
-        tiles = [
-            Tile(port.mark_selection(port.heat(maps[side], scale, port.underlay(), smooth=True))) for port in ports
+def one_map(request: ViewRequest) -> Sheet:
+    """Draw one layer's map for one target, over the whole picture and close up."""
+    options = request.options
+    close_ups = Viewport.for_all(request.subjects, 448, close_up=True)
+
+    def draw(maps: dict[int, Map]) -> Sheet:
+        scale = ColourScale.tint(*maps.values(), signed=options.signed)
+        blocks = []
+        for side, values in maps.items():
+            ports = Viewport.whole(request.subjects[side], 448), close_ups[side]
+            thumbnails = [Thumbnail(port.mark_selection(port.tinted(values, scale, port.underlay()))) for port in ports]
+            legend = Legend.of(scale, "activation × gradient") if side == max(maps) else None
+            blocks.append(
+                Block(answer_of(request.subjects[side], request.names[side]), thumbnails, 2, side, legend=legend)
+            )
+        meanings = [
+            (ORIENTED_MEANINGS if each.model.oriented else MEANINGS)[options.target]
+            for each in request.subjects.values()
         ]
-        legend = scale.legend("activation × gradient") if side == len(subjects) - 1 else None
-        blocks.append(Block(answer_of(close_up.subject), tiles, 2, side, legend=legend))
-    colours = "Red {}; blue does the opposite." if options.signed else "What is bright {}."
-    notice = colours.format(MEANINGS[options.target]) + " The white square is the cell, the green outline its box."
-    arrays = [{f"{options.layer}/{options.target}": values} for values in maps]
-    return Sheet(
-        f"Detection Grad-CAM of {options.target} at {options.layer}",
-        notice,
-        blocks,
-        by_model(subjects, arrays),
-        _remarks(subjects, maps),
-    )
-
-
-def _layers(subjects: list[Subject], options: ViewOptions) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(options.layers)) or sheet_layers(min(subject.cell.stride for subject in subjects))
-
-
-def _sheet_blocks(
-    viewports: list[Viewport], maps: list[dict[str, Maps]], underlays: list[np.ndarray], titles: list[str], signed: bool
-) -> list[Block]:
-    layers = list(maps[0])
-    scales = {
-        (layer, target): Scale.shared_by(*(own[layer][target] for own in maps), signed=signed)
-        for layer in layers
-        for target in range(len(TARGETS))
-    }
-    legend = Legend(
-        SIGNED if signed else POSITIVE, "−peak" if signed else "0", "peak", "one root scale for each layer and output"
-    )
-    blocks = []
-    for side, (viewport, own, underlay, title) in enumerate(zip(viewports, maps, underlays, titles, strict=True)):
-        tiles = [
-            Tile(viewport.mark_cell(viewport.heat(own[layer][target], scale, underlay, smooth=True)))
-            for (layer, target), scale in scales.items()
-        ]
-        blocks.append(
-            Block(title, tiles, len(TARGETS), side, TARGETS, layers, legend if side == len(maps) - 1 else None)
+        notice = f"Red {' or '.join(dict.fromkeys(meanings))}{'; blue does the opposite' * options.signed}."
+        return Sheet(
+            f"Detection Grad-CAM of {options.target} at {request.layer_title()}",
+            f"{notice} The white square is the cell, the green outline its box.",
+            blocks,
+            request.by_side({side: {f"{request.layer(side)}/{options.target}": maps[side]} for side in maps}),
+            _remarks(request, maps, options.target == "class"),
+            {"layers": (request.layer(max(maps)),)},
         )
+
+    return request.side_by_side(
+        lambda side, _: grad_cam(request.subjects[side], request.layer(side), options.target), draw
+    )
+
+
+def _blocks(
+    request: ViewRequest,
+    maps: Mapping[int, dict[str, Maps]],
+    titles: Mapping[int, str],
+    pictures: Mapping[int, np.ndarray],
+) -> list[Block]:
+    """Return a grid of layers by targets for each side, over its own picture unless `pictures` has another."""
+    signed, alike = request.options.signed, defaultdict(list)
+    for own in maps.values():
+        for row, by_target in enumerate(own.values()):
+            for col, values in enumerate(by_target):
+                alike[row, col].append(values)
+    scales = {place: ColourScale.tint(*both, signed=signed) for place, both in alike.items()}
+    viewports = Viewport.for_all(request.subjects, SHEET_THUMBNAIL, request.options.close_up)
+    blocks = []
+    for side, own in maps.items():
+        viewport, targets = viewports[side], targets_of(request.subjects[side].model)
+        underlay = viewport.underlay(pictures.get(side))
+        thumbnails = [
+            Thumbnail(viewport.mark_cell(viewport.tinted(by_target[col], scales[row, col], underlay)))
+            if col < len(by_target)
+            else Thumbnail(np.full((SHEET_THUMBNAIL, SHEET_THUMBNAIL, 3), 128, np.uint8))  # still to come
+            for row, by_target in enumerate(own.values())
+            for col in range(len(targets))
+        ]
+        legend = peak_legend(signed, "one root scale for each layer and output") if side == max(maps) else None
+        blocks.append(Block(titles[side], thumbnails, len(targets), side, targets, list(own), legend))
     return blocks
 
 
-def _sheet_arrays(subjects: list[Subject], maps: list[dict[str, Maps]]) -> dict[str, np.ndarray]:
-    named = [
-        {f"{layer}/{target}": own[layer][index] for layer in own for index, target in enumerate(TARGETS)}
-        for own in maps
-    ]
-    return by_model(subjects, named)
+def _arrays(request: ViewRequest, maps: Mapping[int, dict[str, Maps]]) -> dict[str, np.ndarray]:
+    def named(side: int) -> dict[str, np.ndarray]:
+        targets = targets_of(request.subjects[side].model)
+        return {
+            f"{layer}/{target}": values
+            for layer, by_target in maps[side].items()
+            for target, values in zip(targets, by_target, strict=False)
+        }
+
+    return request.by_side({side: named(side) for side in maps})
 
 
-def sheet(subjects: list[Subject], options: ViewOptions, progress: Progress) -> Sheet:
-    layers = _layers(subjects, options)
-    maps = []
-    for subject in subjects:
-        maps.append(saliency_sheet(subject, layers))
-        progress(len(maps), len(subjects))
-    viewports = Viewport.for_all(subjects, 144, options.close_up)
-    underlays, titles = [viewport.underlay() for viewport in viewports], [answer_of(subject) for subject in subjects]
-    blocks = _sheet_blocks(viewports, maps, underlays, titles, options.signed)
-    faintest = [min(own.values(), key=np.count_nonzero) for own in maps]
-    notice = "Each output of one cell draws on its own parts of the picture. Compare x and w with y and h."
-    return Sheet(
-        "Detection Grad-CAM: six outputs of one cell",
-        notice,
-        blocks,
-        _sheet_arrays(subjects, maps),
-        _remarks(subjects, faintest),
-        {"layers": layers},
-    )
+def sheet(request: ViewRequest) -> Sheet:
+    """Draw every target against several layers."""
+
+    def measure(side: int, report: Callable[[dict[str, Maps], float], None]) -> dict[str, Maps]:
+        subject, layers = request.subjects[side], request.layers(side)
+        count = len(targets_of(subject.model))
+        return saliency_sheet(subject, layers, partial=lambda maps: report(maps, len(maps[layers[0]]) / count))
+
+    def draw(maps: dict[int, dict[str, Maps]]) -> Sheet:
+        titles = {side: answer_of(request.subjects[side], request.names[side]) for side in maps}
+        faintest = {side: min(own.values(), key=np.count_nonzero) for side, own in maps.items()}
+        return Sheet(
+            "Detection Grad-CAM: the outputs of one cell",
+            "Each output of one cell draws on its own parts of the picture. Compare x and w with y and h.",
+            _blocks(request, maps, titles, {}),
+            _arrays(request, maps),
+            _remarks(request, faintest, shows_class=True),
+            {"layers": request.options.layers or request.layers(max(maps))},
+        )
+
+    return request.side_by_side(measure, draw)
 
 
-def average(subjects: list[Subject], options: ViewOptions, progress: Progress) -> Sheet:
-    layers = _layers(subjects, options)
-    class_name = subjects[-1].class_name or subjects[-1].turned(0).label
-    unable = [subject for subject in subjects if find_class(class_name, subject.model.class_names) is None]
-    remarks = [f"{subject.model.name} has no class {class_name}." for subject in unable]
-    subjects = [subject for subject in subjects if subject not in unable] or subjects
-    dataset = options.dataset or (od_mnist("test") if subjects[-1].model.class_names == CLASS_NAMES else None)
-    results = [
-        average_saliency(subject, layers, class_name, dataset, progress=part_of(progress, side, len(subjects)))
-        for side, subject in enumerate(subjects)
-    ]
-    viewports = Viewport.for_all(subjects, 144, options.close_up)
-    underlays = [viewport.underlay(result.pixels) for viewport, result in zip(viewports, results, strict=True)]
-    titles = [
-        f"{subject.model.name}: {result.count} examples of {class_name} under cell {subject.cell}"
-        for subject, result in zip(subjects, results, strict=True)
-    ]
-    maps = [result.maps for result in results]
+def average(request: ViewRequest) -> Sheet:
+    """Draw the sheet's maps, averaged over objects of one class."""
+    last = request.subjects[max(request.subjects)]
+    class_name = last.class_name or last.turned(0).label
+    knows = {
+        side: find_class(class_name, each.model.class_names) is not None for side, each in request.subjects.items()
+    }
+    if any(knows.values()):
+        request.remarks += [f"{request.names[side]} has no class {class_name}." for side in knows if not knows[side]]
+        request.subjects = {side: each for side, each in request.subjects.items() if knows[side]}
+    reads_digits = request.subjects[max(request.subjects)].model.class_names == CLASS_NAMES
+    dataset = request.options.dataset or (od_mnist("test") if reads_digits else None)
     source = (
         f"the {dataset.split} split of {dataset.source}" if dataset else "each model's own detections in this picture"
     )
-    notice = f"Averaging leaves what a cell attends to whatever the object. The examples come from {source}."
-    blocks = _sheet_blocks(viewports, maps, underlays, titles, options.signed)
-    return Sheet(
-        "Detection Grad-CAM, averaged", notice, blocks, _sheet_arrays(subjects, maps), remarks, {"layers": layers}
-    )
+
+    def measure(side: int, report: Callable[[Average, float], None]) -> Average:
+        subject, layers = request.subjects[side], request.layers(side)
+        return average_saliency(
+            subject, layers, class_name, dataset, partial=lambda one: report(one, one.count / PICTURE_COUNT)
+        )
+
+    def draw(results: dict[int, Average]) -> Sheet:
+        maps = {side: result.maps for side, result in results.items()}
+        titles = {
+            side: f"{request.names[side]}: {result.count} example{'s' * (result.count > 1)} of {class_name} "
+            f"under cell {request.subjects[side].cell}"
+            for side, result in results.items()
+        }
+        return Sheet(
+            "Detection Grad-CAM, averaged",
+            f"Averaging leaves what a cell attends to whatever the object. The examples come from {source}.",
+            _blocks(request, maps, titles, {side: result.pixels for side, result in results.items()}),
+            _arrays(request, maps),
+            chosen={"layers": request.options.layers or request.layers(max(maps))},
+        )
+
+    return request.side_by_side(measure, draw)
