@@ -1,11 +1,14 @@
 from dataclasses import replace
 
 import pytest
+from oracles.detectors import bar, bar_data, find_bars, find_upright_bars
 from oracles.geometry import made_up
 
 from eqyolo import EqyoloError, evaluate
 from eqyolo.data.digits import od_mnist
 from eqyolo.evaluation.class_match import ClassMatch
+from eqyolo.inference.functions import wrap
+from eqyolo.inference.passes import split_passes, stack_passes
 
 
 @pytest.fixture(scope="module")
@@ -66,3 +69,39 @@ def test_what_cannot_be_scored_is_refused(shipped, digits):
     ):
         with pytest.raises(EqyoloError, match=cause):
             evaluate(model, dataset, renames=renames)
+
+
+def test_passes_in_a_stack_keep_their_classes_and_never_suppress_each_other():
+    match = ClassMatch.by_name(["bus", "truck", "boat"], ["car", "large"], {"bus": "large", "truck": "large"})
+    stack = stack_passes([made_up([[0, 0, 9, 9]] * 2, [0.9, 0.8], classes) for classes in ([0, 1], [2, 1], [2, 2])])
+    assert stack.classes.tolist() == [0, 1, 2, 1, 2, 2]
+    passes = split_passes(match.translate(stack, iou=0.5), [(9, 9)] * 3)
+    assert [[(each.label, each.score) for each in found] for found in passes] == [[("large", 0.9)], [("large", 0.8)], []]
+
+
+def crosswise(picture):
+    """Mirror each diagonal bar, which leaves its upright box as it is."""
+    corners, scores, classes = find_bars(picture)
+    return [(each - each.mean(axis=0)) * (-1, 1) + each.mean(axis=0) for each in corners], scores, classes
+
+
+@pytest.mark.parametrize(
+    ("function", "oriented_labels", "upright", "iou_type", "ap50"),
+    [
+        (find_bars, True, False, "rotated", 1),
+        (crosswise, True, False, "rotated", 0),
+        (crosswise, True, True, "upright", 1),
+        (crosswise, False, False, "upright", 1),
+        (find_upright_bars, True, False, "upright", 1),
+    ],
+)
+def test_iou_is_rotated_where_model_and_labels_are_both_oriented(function, oriented_labels, upright, iou_type, ap50):
+    data = bar_data((150, 90), [[bar(40, 45, 60, 10, 45), bar(110, 45, 60, 10, 135)], []], oriented_labels)
+    result = evaluate(wrap(function, ["bar"]), data, angle=90, upright=upright)
+    assert (result.iou_type, result.as_json()["iou_type"], result.map50) == (iou_type, iou_type, ap50)
+
+
+def test_a_function_that_ignores_the_test_picture_is_still_scored_as_oriented():
+    model = wrap(lambda picture: find_bars(picture) if picture.shape[0] < 200 else [], ["bar"])
+    result = evaluate(model, bar_data((150, 90), [[], [bar(40, 45, 60, 10, 20)]]), angle=None)
+    assert (result.iou_type, result.map50) == ("rotated", 1)

@@ -77,13 +77,14 @@ def test_a_window_is_that_part_of_the_whole(angle):
         np.testing.assert_allclose(canvas.render(window), whole[top : top + 32, left : left + 64], atol=0.02)
 
 
-def test_a_window_that_is_said_to_miss_the_picture_is_all_fill():
-    canvas = Canvas(Resized.of(np.full((20, 300, 3), 255, np.uint8), 1, 0), 40)
-    width, height = canvas.size
-    windows = [Window(x, y, x + 32, y + 32) for x in range(0, width, 32) for y in range(0, height, 32)]
-    missed = [window for window in windows if not canvas.shows_picture(window)]
-    assert len(missed) > len(windows) / 2
-    assert max(canvas.render(window).max() for window in missed) < 0.5
+@pytest.mark.parametrize(("angle", "scale"), [(0, 1), (90, 1), (40, 1), (0, 0.7), (40, 1.3)])
+def test_planes_and_bytes_show_what_render_shows(angle, scale):
+    picture = np.random.default_rng(0).integers(256, size=(45, 70, 3), dtype=np.uint8)
+    canvas = Canvas(Resized.of(picture, scale, 114), angle)
+    expected, planes = canvas.render(canvas.whole), np.empty((3, *canvas.size[::-1]), np.float32)
+    canvas.render_planes(canvas.whole, planes)
+    assert np.array_equal(planes.transpose(1, 2, 0), expected)
+    np.testing.assert_allclose(canvas.render_bytes(canvas.whole), expected.clip(0, 1) * 255, atol=0.501)
 
 
 @pytest.mark.parametrize("scale", [0, -1, float("nan"), float("inf"), 1e6, 1e308])

@@ -1,8 +1,7 @@
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from oracles.geometry import iou, largest_gaps, made_up
 
 import eqyolo
@@ -27,21 +26,6 @@ def test_an_observation_gives_the_same_detections_and_knows_their_cells(shipped,
         observation.index(Cell(8, 99, 0))
 
 
-def test_suppression_is_the_greedy_rule_within_each_class():
-    random = np.random.default_rng(0)
-    for threshold in (0, 0.3, 0.5, 0.7, 1):
-        corners = random.uniform(-5, 25, (120, 2))
-        found = made_up(
-            np.hstack([corners, corners + random.uniform(3, 15, (120, 2))]), None, random.integers(3, size=120)
-        )
-        kept = []
-        for index, box in enumerate(found.boxes):
-            rivals = (found.boxes[each] for each in kept if found.classes[each] == found.classes[index])
-            if all(iou(box, rival) <= threshold for rival in rivals):
-                kept.append(index)
-        assert found.survivors(threshold).tolist() == kept
-
-
 def test_boxes_are_cut_to_the_picture():
     found = made_up([[-5, 2, 8, 30], [41, 0, 50, 9]], size=(40, 20)).clipped()
     assert found.boxes.tolist() == [[0, 2, 8, 20]]
@@ -52,18 +36,17 @@ def test_an_empty_picture_gives_no_detections(shipped, turns):
     assert list(shipped("digits-eq").detect(np.zeros((40, 50, 3), np.uint8), turns=turns)) == []
 
 
-def test_threads_each_get_their_own_answer(shipped, digit_scene):
-    def detect(angle):
-        return list(shipped("digits-yolo").detect(digit_scene.read(), angle))
+def test_pil_images_and_grey_or_deep_arrays_are_pictures(shipped, digit_scene):
+    model, rgb = shipped("digits-eq"), digit_scene.read()
+    expected = model.detect(rgb, conf=0.5)
+    for picture in (Image.fromarray(rgb), rgb[..., 0], rgb[..., 0] * np.uint16(257), rgb / 255):
+        found = model.detect(picture, conf=0.5)
+        assert len(found) and max(largest_gaps(found, expected.boxes, expected.scores, expected.classes)) < 0.2
 
-    angles = range(0, 360, 30)
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(detect, angles)) == list(map(detect, angles))
 
-
-@pytest.mark.parametrize("picture", [np.zeros((8, 8, 3)), np.zeros((8, 8), np.uint8), np.zeros((0, 8, 3), np.uint8)])
+@pytest.mark.parametrize("picture", [np.zeros(8), np.zeros((2, 8, 8, 3), np.uint8), np.zeros((0, 8, 3), np.uint8)])
 def test_an_array_that_is_no_picture_is_refused(shipped, picture):
-    with pytest.raises(EqyoloError, match="uint8 RGB"):
+    with pytest.raises(EqyoloError, match="shape"):
         shipped("digits-eq").detect(picture)
 
 

@@ -75,7 +75,7 @@ def test_eq_yolo_is_exact_from_an_oblique_angle(shipped, scene, name):
 def test_eq_yolo_is_exact_in_tiles(shipped, scene, name, monkeypatch):
     monkeypatch.setattr(tiles, "CORE", 96)
     monkeypatch.setattr(tiles, "RIM", 32)
-    assert len(tiles.tiles_of((352, 192))) >= 8
+    assert len(shipped(name).tiles(Canvas(shipped(name).resize(np.zeros((192, 352, 3), np.uint8), 1)))) >= 8
     assert max(worst_gaps(shipped(name), scene(shipped(name), 331, 190), 1)) < TOLERANCE
 
 
