@@ -6,9 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from eqyolo.data.dataset import Picture
-from eqyolo.inference.boxes import areas, intersections
-from eqyolo.inference.canvas import Canvas, Resized
-from eqyolo.inference.model import Model, PictureSource, as_picture
+from eqyolo.data.labels import Labels
+from eqyolo.data.pictures import PictureSource, as_picture
+from eqyolo.geometry.boxes import box_centre, box_containment, box_intersection, box_length
+from eqyolo.geometry.neighbours import neighbours
+from eqyolo.geometry.rotated import rotated_containment
+from eqyolo.inference.detections import Detections
+from eqyolo.inference.model import Model
 from eqyolo.progress import Progress, silent
 
 LADDER = 1.6 ** np.arange(-6, 4)  # 0.06 to 4.1; training varies sizes by more than one rung
@@ -20,21 +24,59 @@ SIZE_TOLERANCE = 0.45  # in log size: a box this far from the training objects' 
 CLUTTER = 3  # objects lie side by side, while the false alarms on one giant stroke cover each other
 HABIT = 1.3  # how much better another scale must look before the models' own is given up
 NEAR_ENOUGH = 0.2  # in log size
-LEAST_EVIDENCE = 0.06  # one object that scores 0.55
-ENOUGH_EVIDENCE = 0.6  # half a dozen of them; with less, the probes may have missed where the objects are
+LEAST_EVIDENCE = 0.1  # one object that scores 0.62
+CHANCE_EVIDENCE = 0.15  # what false alarms add in each megapixel that is searched
+ENOUGH_EVIDENCE = 0.6  # with less, the probes may have missed where the objects are
 MAX_WEIGHED = 2000
+MAX_LABEL_SCALE = 8.0
+
+
+@dataclass(frozen=True)
+class ScaleSearch:
+    """What a search for a picture's scale found.
+
+    Attributes:
+        scale: The best one or, if the evidence is weak, the first model's own.
+        evidence: The most that any scale gathered, over what it needed. Each separate box of the trained size adds
+            (score − 0.3)². The need grows with the area searched and with magnification, as false alarms do.
+        note: One line for the user if the evidence is weak.
+    """
+
+    scale: float
+    evidence: float
+    note: str | None
+
+    @property
+    def weak(self) -> bool:
+        """Whether no scale showed more than false alarms would."""
+        return self.evidence < 1
 
 
 @dataclass(frozen=True)
 class _Trial:
     scale: float
-    evidence: float  # grows with the number of confident, separate boxes of the trained size
-    misfit: float  # the log of their size over the trained size
+    evidence: float
+    needed: float  # the evidence that convinces
+    misfit: float  # the log of the boxes' size over the trained size
     seen: float  # the share of the picture that was looked at
 
 
 def best_scale(models: Model | Sequence[Model], picture: PictureSource, progress: Progress = silent) -> float:
-    """Return the scale at which the models find the most confident objects of the size that they were trained on."""
+    """Return the scale that `search_scale` finds, with the same arguments. On weak evidence it is the model's own."""
+    return search_scale(models, picture, progress).scale
+
+
+def search_scale(models: Model | Sequence[Model], picture: PictureSource, progress: Progress = silent) -> ScaleSearch:
+    """Find the scale at which models see the most confident, separate objects of the size that they were trained on.
+
+    Args:
+        models: One model, or several that are to share a scale.
+        picture: As for `Model.detect`.
+        progress: Called with the scales tried and their number.
+
+    Returns:
+        The scale, and how good the evidence for it is.
+    """
     models = [models] if isinstance(models, Model) else models
     pixels = as_picture(picture)
     height, width = pixels.shape[:2]
@@ -45,34 +87,69 @@ def best_scale(models: Model | Sequence[Model], picture: PictureSource, progress
         # Enlarging shows the probes less of the picture. Making up for all of that would reward false alarms.
         return trial.evidence / trial.seen**0.5 * (HABIT if trial.scale == own else 1)
 
+    def best_of(trials: list[_Trial]) -> _Trial | None:
+        return max((trial for trial in trials if trial.evidence >= trial.needed), key=merit, default=None)
+
     trials = []
     for scale in scales:
-        trials.append(_try(models, pixels, _probes(pixels, scale), scale))
+        trials.append(_try(models, pixels, _probes(pixels, scale), scale, own))
         progress(len(trials), len(scales))
-    if max(trials, key=merit).evidence < ENOUGH_EVIDENCE:
+    if (best := best_of(trials)) is None or best.evidence < ENOUGH_EVIDENCE:
         unseen = [trial.seen < 1 and width * height * trial.scale**2 <= MAX_SEARCHED_PIXELS for trial in trials]
         for done, index in enumerate(np.flatnonzero(unseen), start=1):
-            trials[index] = _try(models[-1:], pixels, [pixels], scales[index])
+            trials[index] = _try(models[-1:], pixels, [pixels], scales[index], own)
             progress(done, sum(unseen))
-    best = max((trial for trial in trials if trial.evidence >= LEAST_EVIDENCE), key=merit, default=None)
-    fitted = best.scale * np.exp(-best.misfit) if best else own
-    return own if abs(np.log(fitted / own)) < NEAR_ENOUGH else float(f"{fitted:.2g}")
+    evidence = max(trial.evidence / trial.needed for trial in trials)
+    if (best := best_of(trials)) is None:
+        return ScaleSearch(own, evidence, f"No scale shows anything convincing. {models[-1].purpose}")
+    return ScaleSearch(_rounded(best.scale * np.exp(-best.misfit), own), evidence, None)
 
 
-def _try(models: Sequence[Model], picture: Picture, parts: list[Picture], scale: float) -> _Trial:
+def scale_from_labels(models: Model | Sequence[Model], labels: Labels) -> float | None:
+    """Return the scale that brings a picture's labelled objects to the size that models were trained on.
+
+    Args:
+        models: One model, or several that are to share a scale. The first that knows that size decides.
+        labels: The picture's.
+
+    Returns:
+        The scale, or None if there is no object or no model knows the size.
+    """
+    model = next((each for each in ([models] if isinstance(models, Model) else models) if each.object_size), None)
+    lengths = box_length(labels.boxes[~labels.crowd])
+    if model is None or model.object_size is None or not len(lengths):
+        return None
+    return _rounded(min(model.object_size / float(np.median(lengths)), MAX_LABEL_SCALE), model.conventions.scale)
+
+
+def _rounded(scale: float, own: float) -> float:
+    return own if abs(np.log(scale / own)) < NEAR_ENOUGH else float(f"{scale:.2g}")
+
+
+def _try(models: Sequence[Model], picture: Picture, parts: list[Picture], scale: float, own: float) -> _Trial:
     weights, log_ratios = [], []
     for model in models:
         for part in parts:
-            found = model.detect_canvas(Canvas(Resized.of(part, scale, model.conventions.fill)), CONF)
-            boxes, scores = found.boxes[:MAX_WEIGHED], found.scores[:MAX_WEIGHED]
-            lengths, trained = (boxes[:, 2:] - boxes[:, :2]).max(axis=1) * scale, model.checkpoint.object_size
-            log_ratios.append(np.log(lengths / trained) if trained else np.zeros(len(boxes)))
-            covered = intersections(boxes[:, None], boxes).sum(axis=1) / areas(boxes) - 1
-            doubt = 0.5 * (log_ratios[-1] / SIZE_TOLERANCE) ** 2 + CLUTTER * covered
-            weights.append((scores - CONF) ** 2 * np.exp(-doubt))
+            found, trained = model.detect(part, scale=scale, conf=CONF).take(slice(MAX_WEIGHED)), model.object_size
+            log_ratios.append(np.log(box_length(found.boxes) * scale / trained) if trained else np.zeros(len(found)))
+            doubt = 0.5 * (log_ratios[-1] / SIZE_TOLERANCE) ** 2 + CLUTTER * _covered(found)
+            weights.append((found.scores - CONF) ** 2 * np.exp(-doubt))
     weight, log_ratio = np.concatenate(weights), np.concatenate(log_ratios)
     misfit = float(np.average(log_ratio, weights=weight)) if weight.sum() else 0.0
-    return _Trial(scale, float(weight.sum()) / len(models), misfit, sum(part.size for part in parts) / picture.size)
+    searched = sum(part.shape[0] * part.shape[1] for part in parts)
+    needed = (LEAST_EVIDENCE + CHANCE_EVIDENCE * searched * scale**2 / 1e6) * max(scale / max(own, 1), 1)
+    return _Trial(scale, float(weight.sum()) / len(models), needed, misfit, searched * 3 / picture.size)
+
+
+def _covered(found: Detections) -> np.ndarray:
+    """Return how many times over other boxes cover each."""
+    boxes = found.boxes
+    pairs = neighbours(
+        boxes, np.zeros(len(found), int), lambda one, other: box_intersection(boxes[one], boxes[other]) > 0
+    )
+    inner, outer = np.concatenate(pairs), np.concatenate(pairs[::-1])
+    shapes, containment = (boxes, box_containment) if found.corners is None else (found.corners, rotated_containment)
+    return np.bincount(inner, containment(shapes[inner], shapes[outer]), minlength=len(found))
 
 
 def _probes(picture: Picture, scale: float) -> list[Picture]:
@@ -90,7 +167,7 @@ def _probes(picture: Picture, scale: float) -> list[Picture]:
 def busiest_place(model: Model, picture: Picture, scale: float, side: int) -> tuple[float, float]:
     """Return the centre of the square, `side` of the model's pixels across, that holds the most detections.
 
-    Of a picture that has more than 25 megapixels at this scale, that much round the centre is searched.
+    Of a picture that has more than 25 megapixels at `scale`, that much round the centre is searched.
     """
     size = np.array(picture.shape[1::-1])
     share = min((MAX_SEARCHED_PIXELS / size.prod()) ** 0.5 / scale, 1)
@@ -100,8 +177,8 @@ def busiest_place(model: Model, picture: Picture, scale: float, side: int) -> tu
     )
     if not len(found):
         return float(size[0] / 2), float(size[1] / 2)
-    centres = (found.boxes[:, :2] + found.boxes[:, 2:]) / 2
-    neighbours = (np.abs(centres[:, None] - centres) < side / scale / 2).all(axis=-1)
-    members = centres[neighbours[(neighbours @ (found.scores - CONF)).argmax()]]
+    centres = box_centre(found.boxes)
+    near = (np.abs(centres[:, None] - centres) < side / scale / 2).all(axis=-1)
+    members = centres[near[(near @ (found.scores - CONF)).argmax()]]
     x, y = (members.min(axis=0) + members.max(axis=0)) / 2
     return float(x + left), float(y + top)

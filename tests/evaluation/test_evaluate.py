@@ -76,7 +76,11 @@ def test_passes_in_a_stack_keep_their_classes_and_never_suppress_each_other():
     stack = stack_passes([made_up([[0, 0, 9, 9]] * 2, [0.9, 0.8], classes) for classes in ([0, 1], [2, 1], [2, 2])])
     assert stack.classes.tolist() == [0, 1, 2, 1, 2, 2]
     passes = split_passes(match.translate(stack, iou=0.5), [(9, 9)] * 3)
-    assert [[(each.label, each.score) for each in found] for found in passes] == [[("large", 0.9)], [("large", 0.8)], []]
+    assert [[(each.label, each.score) for each in found] for found in passes] == [
+        [("large", 0.9)],
+        [("large", 0.8)],
+        [],
+    ]
 
 
 def crosswise(picture):

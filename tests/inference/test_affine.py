@@ -33,7 +33,9 @@ def test_turns_compose(size, first, second):
 
 @seeded
 @given(sizes, sizes, angles, angles, st.sampled_from([1, 32, 64]), st.booleans())
-def test_a_canvas_holds_its_picture_and_its_maps_undo_each_other(size, resized_size, angle, other, lattice, letterboxed):
+def test_a_canvas_holds_its_picture_and_its_maps_undo_each_other(
+    size, resized_size, angle, other, lattice, letterboxed
+):
     pixels = np.broadcast_to(np.uint8(0), (*resized_size[::-1], 3))
     resized = Resized(pixels, size, 1, 0, letterboxed, lattice)
     canvas, turned = Canvas(resized, angle), Canvas(resized, other)

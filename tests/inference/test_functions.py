@@ -105,7 +105,9 @@ def test_an_exception_is_quoted_with_its_place():
     def predict(picture):
         raise ValueError("no\nweights")
 
-    with pytest.raises(EqyoloError, match=r"83×61 picture, raised ValueError: no weights \(test_functions.py, line") as e:
+    with pytest.raises(
+        EqyoloError, match=r"83×61 picture, raised ValueError: no weights \(test_functions.py, line"
+    ) as e:
         wrap(predict, ["car"]).detect(PICTURE)
     assert isinstance(e.value.__cause__, ValueError)
 

@@ -95,7 +95,9 @@ def test_a_diagonal_row_keeps_its_count_though_the_upright_boxes_coincide(turns,
 
 def test_max_keeps_what_only_one_turn_finds():
     def level_bars(picture):
-        boxes = [box for box in find_bars(picture, oriented=False)[0] if box[2] - box[0] > box[3] - box[1] and box[1] < 50]
+        boxes = [
+            box for box in find_bars(picture, oriented=False)[0] if box[2] - box[0] > box[3] - box[1] and box[1] < 50
+        ]
         return boxes, [0.8] * len(boxes), [0] * len(boxes)
 
     model, picture = wrap(level_bars, ["bar"]), draw_bars((120, 120), [bar(100, 60, 50, 10, 90)])

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 import torch
-from PIL import Image
 from oracles.geometry import iou, largest_gaps, made_up
+from PIL import Image
 
 import eqyolo
 from eqyolo import Cell, EqyoloError

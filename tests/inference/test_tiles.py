@@ -24,7 +24,9 @@ def blank(width, height, angle=0):
     return Canvas(Resized.of(np.broadcast_to(np.uint8(0), (height, width, 3)), 1, 0), angle)
 
 
-@pytest.mark.parametrize(("size", "angle"), [((4000, 2080), 0), ((4000, 2080), 33), ((9000, 8), 45), ((200, 7000), 160)])
+@pytest.mark.parametrize(
+    ("size", "angle"), [((4000, 2080), 0), ((4000, 2080), 33), ((9000, 8), 45), ((200, 7000), 160)]
+)
 def test_each_point_of_the_picture_belongs_to_one_tile(size, angle):
     canvas = blank(*size, angle)
     tiling, shares = Tiling(canvas), np.random.default_rng(0).random((200, 2))

@@ -38,7 +38,7 @@ def exports(files, batch, pictures):
         ops.nms = ExportableNms.apply
         shutil.move(YOLO(f"{config}.pt").export(format="onnx", **{"simplify": False} | settings), f"{name}.onnx")
         ops.nms = plain
-        found[name] = predictions(f"{name}.onnx", pictures)
+        found[name] = predictions(f"{name}.onnx", pictures, imgsz=160)  # which only a dynamic file heeds
     return found
 
 

@@ -99,7 +99,7 @@ def _describe_theirs(model: UltralyticsModel) -> Description:
         "ultralytics",
         model.title,
         model.class_names,
-        OwnNms(given.fill, given.scale, given.letterbox) if model.end_to_end else given,
+        OwnNms(given.fill, given.scale, given.letterbox) if network.end_to_end else given,
         network.lattice,
         network.strides,
         task=model.task,
