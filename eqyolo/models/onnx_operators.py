@@ -69,6 +69,11 @@ def _conv2d(
     return graph.add("Conv", *inputs, group=groups, **window)
 
 
+def _batch_norm(graph: Graph, x: Value, mean: Tensor, variance: Tensor, **settings: Any) -> str:
+    inputs = (_name(graph, each) for each in (x, settings["weight"], settings["bias"], mean, variance))
+    return graph.add("BatchNormalization", *inputs, epsilon=settings["eps"])
+
+
 def _max_pool2d(
     graph: Graph,
     x: Value,
@@ -182,6 +187,7 @@ OPERATORS: dict[str, Operator] = {
     "atan2": _atan2,
     "clamp": _clamp,
     "conv2d": _conv2d,
+    "batch_norm": _batch_norm,
     "max_pool2d": _max_pool2d,
     "interpolate": _interpolate,
     "silu": _silu,

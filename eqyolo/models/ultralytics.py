@@ -86,7 +86,7 @@ class UltralyticsModel:
         except (StopIteration, ValueError):
             return None
         # Another activation, wiring or shortcut leaves every shape as it was, so compare the answers.
-        pictures = torch.rand(self.network.example().shape, generator=torch.Generator().manual_seed(0))
+        pictures = torch.rand(1, 3, 64, 256, generator=torch.Generator().manual_seed(0))  # wider than SPPF's reach
         with torch.no_grad():
             ours, theirs = detector.predict(pictures), self.network.predict(pictures)
         pairs = (ours.distances, theirs.distances), (ours.class_logits, theirs.class_logits)
@@ -120,7 +120,8 @@ def read_pt(path: Path, name: str) -> UltralyticsModel:
         kind = next((f"is {kind}: it " for start, kind in OTHER_MODELS.items() if block.startswith(start)), "")
         raise EqyoloError(f"{name} {kind}has an unknown block, {block}. {SUPPORTED}") from None
     except DAMAGE as error:
-        reason = f"it lacks {_one_line(error)}" if isinstance(error, KeyError) else _one_line(error)
+        reasons = {ValueError: _one_line(error), KeyError: f"it lacks {_one_line(error)}"}
+        reason = reasons.get(type(error), f"its parts do not fit together ({type(error).__name__})")
         raise EqyoloError(f"{name} is a damaged or changed Ultralytics model: {reason}.") from error
 
 

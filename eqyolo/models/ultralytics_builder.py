@@ -50,7 +50,9 @@ class Builder:
     def build(self, pickled: StandIn, depth: int = 0) -> Any:
         """Return a module that computes what the pickled one did."""
         kind = kind_of(pickled)
-        if kind not in BLOCKS or not isinstance(pickled, StandIn):
+        if not isinstance(pickled, StandIn):
+            raise ValueError(f"it has a {kind} in place of a module")
+        if kind not in BLOCKS:
             raise UnknownBlockError(kind)
         self.kinds.add(kind)
         self._modules += 1

@@ -97,6 +97,8 @@ def build_tree(layers: Sequence[StandIn], backbone_length: int | None) -> Tree:
     grids = _sources(head, len(body))
     end_to_end = "cv2" not in children_of(head)  # `predict` takes the one-to-many head wherever fusing has left it
     heads = _grid_heads(builder, head, "one2one_" if end_to_end else "")
+    if len(heads) != len(grids):
+        raise ValueError(f"its head reads {len(grids)} layers, and has branches for {len(heads)}")
     _take_rgb(steps[0].module)
     strides, classes = _trial_run(steps, grids, heads)
 
@@ -179,7 +181,8 @@ def _trial_run(steps: Sequence[Step], grids: Sequence[int], heads: Sequence[Grid
     classes = answers[0].class_logits.shape[1]
     for grid, answer in zip(grids, answers, strict=True):
         cells = outputs[grid][0, 0].numel()
-        if answer.distances.shape != (1, 4, cells) or answer.class_logits.shape != (1, classes, cells):
+        expected = zip(answer, (4, classes, 5), strict=True)
+        if any(each is not None and each.shape != (1, count, cells) for each, count in expected):
             raise ValueError("its heads do not give one box and the same classes for each cell")
         if not all(each.isfinite().all() for each in answer if each is not None):
             raise ValueError("its answers are not finite numbers")

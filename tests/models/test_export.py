@@ -3,10 +3,18 @@ import json
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
+import torch
+from oracles.networks import lively
+from oracles.ultralytics_files import as_batch, block, sample_pictures, save, write_yolov8, yolov8
+from oracles.ultralytics_oracle import ask, largest_gaps
+from torch import nn
 
 import eqyolo
+from eqyolo.inference.loading import model_of
+from eqyolo.inference.sessions import cpu_session
+from eqyolo.models.architecture import Architecture
+from eqyolo.models.checkpoint import Checkpoint, Conventions
 
 
 @pytest.fixture(scope="module", params=["digits-yolo", "digits-eq"])
@@ -14,7 +22,7 @@ def exported(request, shipped, tmp_path_factory):
     model, path = shipped(request.param), tmp_path_factory.mktemp("export") / "model.onnx"
     eqyolo.export_onnx(model.checkpoint, path)
     onnx.checker.check_model(path, full_check=True)
-    return model, onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    return model, cpu_session(path.read_bytes())
 
 
 def run(session, pictures):
@@ -30,6 +38,7 @@ def test_the_file_declares_its_shapes_and_class_names(exported):
     metadata = session.get_modelmeta().custom_metadata_map
     assert json.loads(metadata["class_names"]) == list("0123456789")
     assert ast.literal_eval(metadata["names"]) == dict(enumerate("0123456789"))
+    assert (metadata["eqyolo_format"], metadata["task"]) == ("2", "detect")
 
 
 @pytest.mark.parametrize(("height", "width", "batch"), [(128, 128, 1), (134, 134, 3), (96, 130, 2)])
@@ -52,3 +61,54 @@ def test_an_odd_side_is_padded_at_the_right_and_bottom(exported, digit_scene):
         run(session, [picture]), run(session, [np.pad(picture, [(0, 1), (0, 1), (0, 0)])]), strict=True
     ):
         np.testing.assert_allclose(odd, even, atol=1e-4)
+
+
+def oriented_eq_yolo():
+    detector = lively(Architecture("eq", 2, "lean", oriented=True, bins="signed"))
+    with torch.no_grad():
+        pictures = as_batch(sample_pictures(128))
+        shift = torch.logit(torch.tensor(0.25)) - detector.predict(pictures).class_logits.amax(dim=1).quantile(0.97)
+        for name, parameter in detector.named_parameters():
+            if "class_readout" in name and name.endswith("bias"):
+                parameter += shift
+    return model_of("oriented", Checkpoint(detector, ("car", "bicycle"), Conventions(letterbox=(128, 128))))
+
+
+def oriented_yolov8(path):
+    model = yolov8()
+    upright = model.model[-1]
+    angles = nn.ModuleList(nn.Sequential(nn.Conv2d(channels, 1, 1)) for channels in (64, 128, 256))
+    model.model[-1] = block("OBB", **dict(upright.named_children()), cv4=angles, f=upright.f)
+    return eqyolo.load(save({"model": model, "train_args": {"imgsz": 128}}, path, kinds=["OBB"]))
+
+
+def test_ultralytics_itself_reads_our_exports_and_finds_what_we_find(tmp_path):
+    torch.manual_seed(0)
+    models = {
+        "upright.onnx": eqyolo.load(write_yolov8(tmp_path / "upright.pt", imgsz=128)),
+        "oriented.onnx": oriented_yolov8(tmp_path / "oriented.pt"),
+        "ours.onnx": oriented_eq_yolo(),
+    }
+    for name, model in models.items():
+        eqyolo.export_onnx(model, tmp_path / name)
+        onnx.checker.check_model(tmp_path / name, full_check=True)
+    pictures = [*sample_pictures(128)[1:], sample_pictures(128)[2][:90]]
+    tensors = [torch.tensor(picture) for picture in pictures]
+    answers = ask("predict_files", tmp_path, paths=list(models), pictures=tensors, imgsz=128, iou=1.0)
+    for name, model in models.items():
+        assert sum(map(len, answers[name])) >= 10
+        for picture, theirs in zip(pictures, answers[name], strict=True):
+            assert max(largest_gaps(model.detect(picture, iou=1.0), theirs)) < 0.01, name
+
+
+def test_an_export_replaces_no_file_unasked_and_never_its_own_model(tmp_path):
+    own = write_yolov8(tmp_path / "model.onnx")  # a checkpoint is known by its contents, whatever it is called
+    model, before, out = eqyolo.load(own), own.read_bytes(), tmp_path / "out.onnx"
+    out.write_text("earlier")
+    for path, overwrite, reason in (own, True, "inputs"), (out, False, "exists"), (tmp_path / "a.pt", True, r"\.onnx"):
+        with pytest.raises(eqyolo.EqyoloError, match=reason):
+            eqyolo.export_onnx(model, path, overwrite=overwrite)
+    assert (own.read_bytes(), out.read_text(), len(list(tmp_path.iterdir()))) == (before, "earlier", 2)
+    eqyolo.export_onnx(model, out, overwrite=True)
+    with pytest.raises(eqyolo.EqyoloError, match="cannot be exported"):
+        eqyolo.export_onnx(eqyolo.load(out), tmp_path / "again.onnx")

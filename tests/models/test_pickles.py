@@ -1,9 +1,10 @@
-"""PyTorch files that are no YOLOv8 checkpoint. These need no Ultralytics."""
+"""PyTorch files that are no YOLO checkpoint. These need no Ultralytics."""
 
 import os
 import pickle
 import sys
 import types
+import zipfile
 
 import pytest
 import torch
@@ -69,8 +70,18 @@ def test_a_call_under_an_expected_name_does_not_run_either(tmp_path, named):
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_pickle_whose_keys_would_take_for_ever_to_hash_is_refused(tmp_path):
+    doubling = b"q\x00h\x00\x86" * 100  # the tuple on the stack becomes a pair of itself, a hundred times
+    torch.save({}, tmp_path / "empty.pt")
+    with zipfile.ZipFile(tmp_path / "empty.pt") as empty, zipfile.ZipFile(tmp_path / "best.pt", "w") as archive:
+        for name in empty.namelist():
+            archive.writestr(name, b"\x80\x02})" + doubling + b"Ns." if "data.pkl" in name else empty.read(name))
+    assert "nested data" in refusal(tmp_path / "best.pt")
+
+
 def test_a_classifier_is_called_that_though_it_keeps_its_transforms(tmp_path, named):
-    model = named("ultralytics.nn.modules.head", type("Classify", (), {}))()
+    head = named("ultralytics.nn.modules.head", type("Classify", (torch.nn.Module,), {}))()
+    model = torch.nn.ModuleDict({"model": torch.nn.Sequential(head)})
     model.transforms = named("torchvision.transforms.transforms", type("Compose", (), {}))()
     torch.save({"model": model}, tmp_path / "best.pt")
     assert "a classification model" in refusal(tmp_path / "best.pt")

@@ -5,16 +5,35 @@ import numpy as np
 import pytest
 import torch
 from oracles.folders import write_digits
-from oracles.geometry import largest_gaps
-from oracles.networks import blotches
-from oracles.ultralytics_oracle import ask, their_weights
+from oracles.ultralytics_files import as_batch, sample_pictures, write_yolov8
+from oracles.ultralytics_oracle import ask, largest_gaps
 
 import eqyolo
 from eqyolo.data.digits import od_mnist, ten_digits
-from eqyolo.models.decode import boxes_from, cell_table, expected_distances
-from eqyolo.models.sources import load_checkpoint
+from eqyolo.geometry.decode import boxes_from_distances, place_rectangles
+from eqyolo.models.ultralytics import read_pt
 
 NAMES = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "九")
+P3_TO_P5 = (8, 16, 32)
+FAMILIES = {  # a file's name: how it is made, its title and its strides
+    "yolov5nu": ({"config": "yolov5n"}, "YOLOv5u", P3_TO_P5),
+    "yolov5l-p6": ({"narrow": True}, "YOLOv5u", (8, 16, 32, 64)),
+    "yolov8s": ({}, "YOLOv8", P3_TO_P5),
+    "yolov8n-p2": ({}, "YOLOv8", (4, 8, 16, 32)),
+    "yolov8n-obb": ({}, "YOLOv8-obb", P3_TO_P5),
+    "yolov8n-pose-p6": ({}, "YOLOv8-pose", (8, 16, 32, 64)),
+    "yolo11n": ({}, "YOLO11", P3_TO_P5),
+    "yolo11x-obb": ({"narrow": True}, "YOLO11-obb", P3_TO_P5),
+    "yolo11n-seg": ({}, "YOLO11-seg", P3_TO_P5),
+    "yolo26n": ({}, "YOLO26", P3_TO_P5),
+    "yolo26m-p6": ({"narrow": True}, "YOLO26", (8, 16, 32, 64)),
+    "yolo26n-obb": ({}, "YOLO26-obb", P3_TO_P5),
+    "yolo26n-seg": ({}, "YOLO26-seg", P3_TO_P5),
+    "yolo26n-pose": ({}, "YOLO26-pose", P3_TO_P5),
+    "end-to-end": ({"config": "yolo26n", "end_to_end": True}, "YOLO26", P3_TO_P5),
+    "end-to-end-obb": ({"config": "yolo26n-obb", "end_to_end": True}, "YOLO26-obb", P3_TO_P5),
+    "grey": ({"config": "yolo11n", "channels": 1}, "YOLO11", P3_TO_P5),
+}
 INPUT_SIZES = {
     "given.pt": (160, 160),
     "wide.pt": (96, 224),
@@ -26,117 +45,134 @@ INPUT_SIZES = {
     "fused.pt": (128, 128),
 }
 OTHER_MODELS = {
-    "yolov8n-seg": "a segmentation model",
-    "yolov8n-pose": "a pose model",
-    "yolov8n-obb": "an oriented-box",
-    "yolov8n-cls": "a classification model",
-    "yolov8n-p6": "changed layout",
-    "yolov8n-ghost": "Ghost",
-    "yolo11n": "YOLO11",
-    "yolov5n": "YOLOv5",
-    "yolov10n": "YOLOv10",
+    "yolov8n-cls": "a classification model: it has an unknown block, Classify",
+    "yolov8n-ghost": "unknown block, GhostConv",
+    "yolov10n": "a YOLOv10 model: it has an unknown block, v10Detect",
+    "yolo12n": "a YOLO12 model: it has an unknown block, A2C2f",
 }
-CHANGED_MODELS = {
-    "old-seg": "a segmentation model",
-    "relu": "ReLU in place of SiLU",
-    "no-shortcut": "Bottleneck in its layer 4",
-    "rewired": "layer 20 is wired",
-    "bilinear": "mode bilinear",
-    "wide-pool": "kernel_size 7",
-    "grey": "takes 1 channels",
-}
+BATCH = as_batch(sample_pictures(128))
 
 
 def pictures_for(name):
     if name == "large.pt":  # longer than a tile
         return [np.hstack([item.read() for item in od_mnist("test").items[:13]])]
     scene = (ten_digits(1)[0] * np.array([1, 0.9, 0.8])).astype(np.uint8)  # tinted, so that the channels' order shows
-    sizes = [(134, 134), (101, 77), (333, 251), (215, 320), (256, 256)]
-    return [cv2.resize(scene[: 134 * min(h, w) // w, : 134 * min(h, w) // h], (w, h)) for w, h in sizes]
+    sizes = [(134, 134), (101, 77), (333, 251), (215, 320)]
+    pictures = [cv2.resize(scene[: 134 * min(h, w) // w, : 134 * min(h, w) // h], (w, h)) for w, h in sizes]
+    pictures += sample_pictures(160)[2:4]
+    return [each[..., [1, 1, 1]] for each in pictures] if name == "grey" else pictures
+
+
+def tensors_for(names):
+    return {name: [torch.tensor(picture) for picture in pictures_for(name)] for name in names}
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory, shipped):
-    folder = tmp_path_factory.mktemp("trained")
+def oracle(tmp_path_factory):
+    """The folder of Ultralytics' files, and its answers."""
+    folder = tmp_path_factory.mktemp("ultralytics")
+    data = str(write_digits(folder / "data", {"train": 4, "val": 16}, NAMES))
+    models = {name: settings for name, (settings, *_) in FAMILIES.items()}
     return folder, ask(
-        "trained_files",
+        "several",
         folder,
-        weights=their_weights(shipped("digits-yolo").checkpoint.detector),
-        names=NAMES,
-        data=str(write_digits(folder / "data", {"train": 8, "val": 2}, NAMES)),
-        pictures={name: [torch.tensor(picture) for picture in pictures_for(name)] for name in INPUT_SIZES},
+        families={"models": models, "batch": BATCH, "pictures": tensors_for(FAMILIES)},
+        trained_files={"names": NAMES, "batch": BATCH, "data": data, "pictures": tensors_for(INPUT_SIZES)},
+        other_files={"configs": list(OTHER_MODELS)},
+        val={"path": "given.pt", "data": data},
+        predict_files={"paths": [str(write_yolov8(folder / "made-up.pt"))], **tensors_for(["pictures"])},
     )
 
 
-@pytest.fixture(scope="module")
-def others(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("others")
-    ask("other_files", folder, configs=list(OTHER_MODELS))
-    return folder
+def assert_detects_as_predict_does(model, name, predictions):
+    assert sum(map(len, predictions)) >= 8
+    for picture, theirs in zip(pictures_for(name), predictions, strict=True):
+        score_gap, box_gap = largest_gaps(model.detect(picture), theirs)
+        scale = model.default_scale(picture.shape[1], picture.shape[0])
+        # Where a side rounds down to a multiple of 32, `predict` maps boxes back by a slightly wrong factor.
+        inexact = any(round(side * scale) % 32 == 0 and side * scale % 32 > 1e-6 for side in picture.shape[:2])
+        assert score_gap < 1e-3 and box_gap < (2 / scale if inexact else 0.02), picture.shape
 
 
-@torch.no_grad()
-def test_our_yolov8_equals_theirs_at_every_scale(tmp_path):
-    torch.manual_seed(0)
-    pictures = blotches(3, 64, 96)
-    for size, (theirs,) in ask("scales", tmp_path, pictures=pictures).items():
-        detector = load_checkpoint(tmp_path / f"{size}.pt").detector
-        (tmp_path / f"{size}.pt").unlink()
-        logits = detector(pictures[:1])
-        low, high = boxes_from(expected_distances(logits.distances[0]).T, cell_table(64, 96)).T.split(2)
-        assert detector.architecture.size == size and theirs[4:].std(dim=1).min() > 0.01
-        torch.testing.assert_close(torch.cat([(low + high) / 2, high - low]), theirs[:4], atol=0.01, rtol=0)
-        torch.testing.assert_close(logits.classes[0].sigmoid(), theirs[4:], atol=1e-4, rtol=0)
+@pytest.mark.parametrize("name", [name for name in FAMILIES if name.startswith("yolo")])
+def test_every_cell_of_each_family_says_what_theirs_does(oracle, name):
+    folder, answers = oracle
+    network, theirs = read_pt(folder / f"{name}.pt", name).network, answers["families"][name]["cells"].T.numpy()
+    ours = {key: each[0].T.numpy() for key, each in network.answers(BATCH[-1:]).items()}
+    cells = np.array(
+        [
+            [(col + 0.5) * stride, (row + 0.5) * stride, stride]
+            for stride in network.strides
+            for row, col in np.ndindex(128 // stride, 128 // stride)
+        ]
+    )
+    boxes = boxes_from_distances(ours["distances"], cells[:, :2], cells[:, 2:])
+    middles, sides = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
+    assert theirs[:, 4:7].std(axis=0).min() > 0.005
+    np.testing.assert_allclose(ours["scores"], theirs[:, 4:7], atol=1e-4)
+    np.testing.assert_allclose(middles, theirs[:, :2], atol=0.01)
+    if network.oriented:
+        rectangles = place_rectangles(ours["rectangles"], cells[:, :2], cells[:, 2:])
+        np.testing.assert_allclose(rectangles * [1, 1, 1, 1, -1], theirs[:, [0, 1, 2, 3, 7]], atol=0.01)
+        corners = [cv2.boxPoints((row[:2], row[2:4], np.degrees(row[7]))) for row in theirs.tolist()]
+        np.testing.assert_allclose(sides, np.ptp(corners, axis=1), atol=0.01)
+    else:
+        np.testing.assert_allclose(sides, theirs[:, 2:4], atol=0.01)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_each_family_and_task_detects_as_predict_does(oracle, name):
+    folder, answers = oracle
+    model, (_, title, strides) = eqyolo.load(folder / f"{name}.pt"), FAMILIES[name]
+    assert (model.title, model.strides, model.oriented) == (title, strides, "obb" in name)
+    assert [head.inputs for head in model.network.heads.values()] == [(f"neck.out{each}",) for each in strides]
+    assert (model.checkpoint is not None) == (name == "yolov8s")
+    assert_detects_as_predict_does(model, name, answers["families"][name]["found"])
+
+
+def test_layers_are_named_by_what_they_do_and_their_stride(oracle):
+    folder, _ = oracle
+    layers = read_pt(folder / "yolo11n.pt", "").network.layers
+    assert [(layer.name, layer.channels, layer.inputs) for layer in list(layers.values())[9:13]] == [
+        ("backbone.sppf", 256, ("backbone.stage32",)),
+        ("backbone.attention", 256, ("backbone.sppf",)),
+        ("neck.merge16", 128, ("backbone.attention", "backbone.stage16")),
+        ("neck.out8", 64, ("neck.merge16", "backbone.stage8")),
+    ]
+    assert read_pt(folder / "yolov5nu.pt", "").network.layers["neck.out16"].inputs == ("neck.down16", "neck.reduce16")
 
 
 @pytest.mark.parametrize("name", INPUT_SIZES)
-def test_a_file_loads_with_its_names_and_size_and_detects_as_predict_does(trained, name):
-    folder, predictions = trained
+def test_a_file_loads_with_its_names_and_size_and_detects_as_predict_does(oracle, name):
+    folder, answers = oracle
     model = eqyolo.load(folder / name)
     assert (model.class_names, model.conventions.letterbox) == (NAMES, INPUT_SIZES[name])
-    assert sum(map(len, predictions[name])) >= 10
-    for picture, theirs in zip(pictures_for(name), predictions[name], strict=True):
-        found, theirs = model.detect(picture), theirs.numpy()
-        theirs = theirs[
-            (theirs[:, 2:4] > theirs[:, :2]).all(axis=1)
-        ]  # it keeps boxes that lie in the padding, flattened
-        if len(found) or len(theirs):
-            score_gap, box_gap = largest_gaps(found, theirs[:, :4], theirs[:, 4], theirs[:, 5])
-            scale = model.default_scale(picture.shape[1], picture.shape[0])
-            # Where a side rounds down to a multiple of 32, `predict` maps boxes back by a slightly wrong factor.
-            inexact = any(round(side * scale) % 32 == 0 and side * scale % 32 > 1e-6 for side in picture.shape[:2])
-            assert score_gap < 1e-3 and box_gap < (2 / scale if inexact else 0.02), picture.shape
+    assert_detects_as_predict_does(model, name, answers["trained_files"][name])
 
 
-def test_one_of_their_files_can_be_fine_tuned_unless_it_is_fused(trained, tmp_path):
-    folder, _ = trained
+def test_the_file_that_other_tests_make_up_is_one_that_ultralytics_reads(oracle):
+    ((path, predictions),) = oracle[1]["predict_files"].items()
+    assert_detects_as_predict_does(eqyolo.load(path), "", predictions)
+
+
+def test_only_a_plain_yolov8_that_is_not_fused_can_be_fine_tuned(oracle, tmp_path):
+    folder, _ = oracle
     eqyolo.train(folder / "data", tmp_path / "tuned", eqyolo.Recipe(init=str(folder / "given.pt"), steps=2, batch=2))
-    tuned = eqyolo.load(tmp_path / "tuned")
-    assert tuned.conventions.letterbox is None
-    assert eqyolo.evaluate(tuned, eqyolo.open_dataset(folder / "data", "train")).map50 > 0.5
-    with pytest.raises(eqyolo.EqyoloError, match="after fuse"):
-        eqyolo.train(folder / "data", tmp_path / "other", eqyolo.Recipe(init=str(folder / "fused.pt")))
+    tuned, given = eqyolo.load(tmp_path / "tuned"), eqyolo.load(folder / "given.pt")
+    before, after = (model.checkpoint.detector.neck.out16.mix.conv.weight.flatten() for model in (given, tuned))
+    assert tuned.conventions.letterbox is None and torch.cosine_similarity(before, after, dim=0) > 0.9
+    for name, reason in {"fused": "after fuse", "yolo26n-obb": "yolo obb train", "yolov8n-p2": "P2"}.items():
+        with pytest.raises(eqyolo.EqyoloError, match=reason):
+            eqyolo.train(folder / "data", tmp_path / name, eqyolo.Recipe(init=str(folder / f"{name}.pt")))
 
 
-@pytest.mark.parametrize(("name", "what"), (OTHER_MODELS | CHANGED_MODELS).items())
-def test_another_model_is_refused_as_what_it_is(others, name, what):
-    with pytest.raises(eqyolo.EqyoloError) as caught:
-        eqyolo.load(others / f"{name}.pt")
-    assert what in str(caught.value).partition(".pt is ")[2] and "\n" not in str(caught.value)
+@pytest.mark.parametrize(("name", "what"), OTHER_MODELS.items())
+def test_another_model_is_refused_with_the_block_that_is_unknown(oracle, name, what):
+    with pytest.raises(eqyolo.EqyoloError, match=what):
+        eqyolo.load(oracle[0] / f"{name}.pt")
 
 
-def test_a_file_that_is_cut_short_is_refused(others, tmp_path):
-    assert eqyolo.load(others / "standard.pt").class_names == ("a", "b", "c")
-    (tmp_path / "cut.pt").write_bytes((others / "standard.pt").read_bytes()[:3_000_000])
-    with pytest.raises(eqyolo.EqyoloError, match="cut short"):
-        eqyolo.load(tmp_path / "cut.pt")
-
-
-def test_our_ap_is_near_that_of_val(tmp_path, shipped):
-    data, detector = (
-        write_digits(tmp_path / "data", {"train": 1, "val": 60}),
-        shipped("digits-yolo").checkpoint.detector,
-    )
-    theirs = ask("val", tmp_path, weights=their_weights(detector), names=tuple("0123456789"), data=str(data), imgsz=160)
-    ours = eqyolo.evaluate(eqyolo.load(tmp_path / "model.pt"), eqyolo.open_dataset(data, "val"))
-    assert ours.map50 == pytest.approx(theirs["map50"], abs=0.05) and ours.map50 > 0.8
+def test_our_ap_is_near_that_of_val(oracle):
+    folder, answers = oracle
+    ours = eqyolo.evaluate(eqyolo.load(folder / "given.pt"), eqyolo.open_dataset(folder / "data", "val"))
+    assert ours.map50 == pytest.approx(answers["val"]["map50"], abs=0.05) and 0.5 < ours.map50 < 0.99

@@ -4,19 +4,35 @@ import os
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
 
-def ask(task, folder, **arguments):
-    """Run a function of `ultralytics_side.py`, which writes its files into `folder`, and return its result."""
+def ask(task, folder, side="ultralytics_side.py", **arguments):
+    """Run a function of the script `side`, which writes its files into `folder`, and return its result."""
     python = os.environ.get("EQYOLO_ULTRALYTICS_PYTHON")
     if not python:
         pytest.skip("EQYOLO_ULTRALYTICS_PYTHON does not name a python that has Ultralytics")
     (folder / "config").mkdir(exist_ok=True)
     torch.save((task, arguments), folder / "question.pt")
     settings = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": str(folder / "config")}
-    command = [Path(python).absolute(), Path(__file__).with_name("ultralytics_side.py")]
+    command = [Path(python).absolute(), Path(__file__).with_name(side)]
     done = subprocess.run(command, cwd=folder, env=os.environ | settings, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-1000:] + done.stderr[-3000:]
     return torch.load(folder / "answer.pt")
+
+
+def largest_gaps(found, rows):
+    """Return the most that a score, and a box's coordinate, is off from `predictions`' rows. Counts must agree."""
+    rows = rows.numpy()
+    if found.corners is None:
+        rows = rows[(rows[:, 2:4] > rows[:, :2]).all(axis=1)]  # it keeps boxes that lie in the padding, flattened
+        apart = np.abs(found.boxes[:, None] - rows[:, :4]).max(axis=-1)
+    else:  # each of our corners from the nearest of theirs, since the two start from different ones
+        offsets = found.corners[:, None, :, None] - rows[:, :8].reshape(1, -1, 1, 4, 2)
+        apart = np.abs(offsets).max(axis=-1).min(axis=-1).max(axis=-1)
+    if len(found) != len(rows) or not len(rows):
+        return (0, 0) if len(found) == len(rows) else (np.inf, np.inf)
+    apart += 1e6 * (found.classes[:, None] != rows[:, -1])
+    return np.abs(found.scores - rows[apart.argmin(axis=1), -2]).max(), max(apart.min(0).max(), apart.min(1).max())

@@ -88,7 +88,7 @@ def families(models, batch, pictures):
         if not end_to_end and "channels" not in settings:
             cells = model.half().float()(batch[-1:])[0]
             cells = (cells[0] if isinstance(cells, tuple) else cells)[0]
-        answers[name] = {"cells": cells, "found": predictions(f"{name}.pt", pictures)}
+        answers[name] = {"cells": cells, "found": predictions(f"{name}.pt", pictures[name])}
     return answers
 
 
@@ -119,8 +119,8 @@ def other_files(configs):
         save(new_model(config), f"{config}.pt")
 
 
-def predict_files(paths, pictures):
-    return {path: predictions(path, pictures) for path in paths}
+def predict_files(paths, pictures, **settings):
+    return {path: predictions(path, pictures, **settings) for path in paths}
 
 
 def several(**questions):
@@ -163,24 +163,24 @@ def val(path, data):
     return {"map50": float(box.map50), "map50_95": float(box.map)}
 
 
-def timed_predictions(configs, names, batch, picture, threads):
+def timed_predictions(models, batch, picture, threads):
     """Answer each line of standard input, a model, its form and its cores, with the seconds of one `predict`."""
     from ultralytics import YOLO
     from ultralytics.utils import NUM_THREADS
 
     sys.modules["openvino_telemetry"] = None
-    for config, classes in zip(configs, names, strict=True):
-        save(firing_model(config, batch, share=0.005, names=classes), f"{config}.pt")
+    for config, classes in models.items():
+        save(firing_model(config, batch, share=0.005, names=[str(index) for index in range(classes)]), f"{config}.pt")
     print("ready", flush=True)
-    models, blue_first = {}, picture.flip(-1).numpy()
+    loaded, blue_first = {}, picture.flip(-1).numpy()
     for config, form, cores in map(str.split, sys.stdin):
-        if (config, form) not in models:
+        if (config, form) not in loaded:
             model = YOLO(f"{config}.pt")
             settings = {"simplify": False} if form == "onnx" else {}
-            models[config, form] = model if form == "pytorch" else YOLO(model.export(format=form, **settings))
+            loaded[config, form] = model if form == "pytorch" else YOLO(model.export(format=form, **settings))
         torch.set_num_threads(threads if cores == "all" else NUM_THREADS)  # its own choice leaves one core unused
         started = time.perf_counter()
-        models[config, form].predict(blue_first, verbose=False)
+        loaded[config, form].predict(blue_first, verbose=False)
         print("seconds", time.perf_counter() - started, flush=True)
 
 
