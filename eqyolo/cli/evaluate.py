@@ -1,5 +1,7 @@
 """`eqyolo eval`."""
 
+import sys
+from contextlib import redirect_stdout
 from typing import Annotated
 
 from typer import Option
@@ -35,7 +37,7 @@ def evaluate(
     loaded = eqyolo.load(model, device)
     classes = options.pairs(class_map, "--class-map")
     dataset = eqyolo.open_dataset(data, split, classes, options.value_range(value_range), exif_labels)
-    with progress_bar("Evaluating") as progress:
+    with progress_bar("Evaluating") as progress, redirect_stdout(sys.stderr):  # a user's function may print
         result = eqyolo.evaluate(
             loaded,
             dataset,

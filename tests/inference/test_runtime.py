@@ -17,7 +17,8 @@ from torch import backends
 from eqyolo.inference.runtime import TorchRuntime
 
 def precisions():
-    return [each.fp32_precision for each in (backends.cudnn.conv, backends.cuda.matmul, backends.cudnn.rnn, backends.cudnn)]
+    settings = backends.cudnn.conv, backends.cuda.matmul, backends.cudnn.rnn, backends.cudnn
+    return [each.fp32_precision for each in settings]
 
 runtime, during = TorchRuntime(eqyolo.load("digits-yolo").network, torch.device("cpu")), []
 runtime.network.module.get_submodule("backbone.stem").register_forward_hook(lambda *_: during.append(precisions()[:2]))
