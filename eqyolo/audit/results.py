@@ -5,37 +5,43 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from eqyolo.audit.bootstrap import Estimate, Swing
-from eqyolo.audit.outcomes import Outcome
+from eqyolo.audit.running.outcomes import Outcome
+from eqyolo.audit.running.trials import Trial
 from eqyolo.audit.settings import AuditSettings
-from eqyolo.audit.trials import Trial
+from eqyolo.audit.statistics.bootstrap import AxisSwing, Estimate, Swing
+from eqyolo.audit.stored import audit_files
+from eqyolo.geometry.rotated import Corners
 
-Finding = Literal["rotation", "side-effect", "label-rule", "threshold", "noise", "steady", "finds-little"]
+Finding = Literal["rotation", "heading", "side-effect", "label-rule", "threshold", "noise", "steady", "finds-little"]
 ControlKind = Literal["shift", "resampling", "quarter turns", "oblique turns"]
 
 
 @dataclass(frozen=True)
-class Figures:
-    """Of one class, or the mean over classes with the counts summed."""
+class Metrics:
+    """Of one class in one trial, or the mean over classes with the counts summed."""
 
     ap50: Estimate
     recall: Estimate
-    loose_recall: Estimate
+    loose_recall: Estimate  # counts poor boxes as found
     score: Estimate
     ap50_95: float
     outcomes: tuple[int, ...]  # how many objects had each Outcome
     false_alarms: int
+    axis_error: Estimate | None = None  # in degrees, where model and labels are oriented
 
     @property
     def labels(self) -> int:
+        """How many objects there are."""
         return sum(self.outcomes)
 
 
 @dataclass(frozen=True)
 class TrialResult:
+    """One model's metrics at one angle, under one control or with test-time rotation."""
+
     trial: Trial
-    overall: Figures
-    classes: Mapping[str, Figures]  # empty for test-time rotation
+    overall: Metrics
+    classes: Mapping[str, Metrics]  # empty for test-time rotation
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,8 @@ class Control:
 
 @dataclass(frozen=True)
 class Remedy:
+    """What test-time rotation gains and costs."""
+
     turns: int  # 1 is the model as it is
     angles: tuple[float, ...]
     map50: Estimate  # the mean over those angles
@@ -62,13 +70,17 @@ class Remedy:
 
 @dataclass(frozen=True)
 class Confusion:
+    """A class that the model takes for another."""
+
     label: str
-    said: str
+    predicted: str
     share: float  # of that class's objects, over all angles
 
 
 @dataclass(frozen=True)
 class SequenceRecall:
+    """How a model fares on one sequence of pictures."""
+
     name: str
     pictures: int
     labels: int
@@ -76,39 +88,77 @@ class SequenceRecall:
 
 
 @dataclass(frozen=True)
-class Moment:
-    """One object at one angle."""
+class HeadingResult:
+    """The objects whose long axis lay near one direction in the turned picture, over all angles."""
+
+    heading: float  # in degrees anticlockwise from horizontal, from 0 to 180
+    cases: int  # an object counts once for each angle that gives it this heading
+    recall: Estimate
+    axis_error: Estimate | None
+
+
+@dataclass(frozen=True)
+class AxisResult:
+    """How well an oriented model finds the long axes of objects. A swing is None if it has too little to compare."""
+
+    objects: int  # those that have an axis: oriented, and not nearly square
+    error: Estimate | None  # in degrees, over all angles
+    swing: AxisSwing | None  # of the error, over the pictures' angles
+    headings: tuple[HeadingResult, ...]
+    heading_swing: AxisSwing | None  # of the error, over the objects' headings
+    heading_recall_swing: Swing | None
+
+
+@dataclass(frozen=True)
+class UprightBoxes:
+    """An oriented model's mAP50 by the upright boxes round its own, which is how an upright model is scored."""
+
+    mean_map50: Estimate
+    map50: tuple[Estimate, ...]  # at each angle
+
+
+@dataclass(frozen=True, eq=False)
+class ObjectAtAngle:
+    """What became of one object at one angle."""
 
     angle: float
     outcome: Outcome
     score: float
-    said: str | None
-    offset: tuple[float, ...]  # the deciding box less the label's
+    predicted: str | None  # the class of the box that decided the outcome
+    label_corners: Corners  # in the turned picture
+    found_corners: Corners | None  # of that box, likewise
 
 
 @dataclass(frozen=True)
 class UnstableObject:
+    """An object whose detection depends on the angle."""
+
     item: str
     label: str
+    model_class: str  # the model's own name for the label's class
     box: tuple[float, ...]  # in the upright picture
-    outlined: int  # where in the picture's labels its polygon is, or -1
     scale: float
     worst_angle: float
-    moments: tuple[Moment, ...]
+    angles: tuple[ObjectAtAngle, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class ModelResult:
+    """Everything that was measured of one model."""
+
     name: str
     source: str
+    fingerprint: str
     title: str
     purpose: str
-    parameters: int
-    iou: float
+    parameters: int | None
+    iou: float  # of NMS; 1 if eqyolo runs none for this model
+    iou_type: Literal["upright", "rotated"]  # of matching and AP
     box_only: float  # the share of objects that have no polygon
+    units: int  # the independent pictures or sequences that hold its objects, up to `bootstrap.MAX_UNITS`
     trials: tuple[TrialResult, ...]
     mean_map50: Estimate  # over the angles
-    lead: Estimate | None  # of that mean over the first model's, where both are scored on the same labels
+    lead: Estimate | None  # of that mean over the first model's, by the same IoU, where both have the same labels
     swing: Swing  # of mAP50
     quarter_swing: Swing | None  # of mAP50 over quarter turns, if the step gives any
     loose_swing: Swing  # of loose recall
@@ -116,25 +166,41 @@ class ModelResult:
     poor_box_share: float | None  # of the objects that oblique angles lose, if they lose any
     controls: Mapping[ControlKind, Control]
     remedies: tuple[Remedy, ...]
-    confusions: tuple[Confusion, ...]
-    sequences: tuple[SequenceRecall, ...]
-    unstable: tuple[UnstableObject, ...]
+    confusions: tuple[Confusion, ...] = ()
+    sequences: tuple[SequenceRecall, ...] = ()
+    unstable: tuple[UnstableObject, ...] = ()
+    axes: AxisResult | None = None  # if `iou_type` is rotated
+    upright_boxes: UprightBoxes | None = None  # if it is, and another model's is not
+
+    def __repr__(self) -> str:
+        return (
+            f"ModelResult({self.name!r}: mAP50 {self.upright.ap50.value:.2f} upright, "
+            f"{self.swing.worst:.2f} at worst ({self.swing.worst_angle:g}°))"
+        )
 
     @property
     def angles(self) -> list[TrialResult]:
+        """The results of the plain turns, from 0° on."""
         return [result for result in self.trials if result.trial.condition == "turn"]
 
     @property
-    def upright(self) -> Figures:
+    def upright(self) -> Metrics:
+        """The metrics at 0°."""
         return self.trials[0].overall
 
-    def at(self, angle: float) -> Figures:
-        return next(result.overall for result in self.angles if result.trial.angle == angle)
+    @property
+    def outcomes(self) -> tuple[Outcome, ...]:
+        """Those that can be told apart. What a model suppresses by itself looks like a miss."""
+        return tuple(outcome for outcome in Outcome if outcome != Outcome.SUPPRESSED or self.iou < 1)
+
+    def at(self, angle: float) -> Metrics:
+        """Return the metrics at one of the audited angles, given in degrees."""
+        return {result.trial.angle: result.overall for result in self.angles}[angle]
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """The pictures that the figures rest on."""
+class AuditedData:
+    """The pictures that the results rest on."""
 
     source: str
     split: str
@@ -155,39 +221,78 @@ class Judgement:
     reasons: tuple[str, ...]
     advice: str
 
+    @property
+    def sentences(self) -> tuple[str, ...]:
+        """All of it, in the order of reading."""
+        return self.headline, *self.reasons, self.advice
+
+
+@dataclass(frozen=True)
+class Retraining:
+    """How to train one of the audited models with turns."""
+
+    model: str
+    notes: tuple[str, ...]
+    command: str | None = None
+
 
 @dataclass(frozen=True)
 class Commands:
     """Shell commands, for the folder in which the audit was run."""
 
-    notes: tuple[str, ...]
+    retraining: tuple[Retraining, ...]  # one for each model
+    notes: tuple[str, ...]  # on the rest, which set an Eq-YOLO against its YOLOv8 twin
     train_yolo: str | None = None
     train_eq: str | None = None
     audit_again: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class AuditResult:
+    """What `audit` returns. In a notebook it shows its verdict, its main numbers and a plot.
+
+    Attributes:
+        out: The folder that holds its files.
+        settings: Those that it was run with.
+        data: The pictures that it rests on.
+        models: Each model's numbers.
+        judgements: The verdict on each model.
+        comparisons: A sentence for each further model, set against the first.
+        caveats: What limits the conclusions.
+        notes: From reading the data, loading the models and matching classes.
+        commands: What to run next.
+    """
+
     out: Path
     settings: AuditSettings
-    evidence: Evidence
+    data: AuditedData
     models: tuple[ModelResult, ...]
-    judgements: tuple[Judgement, ...]  # one for each model
+    judgements: tuple[Judgement, ...]
     comparisons: tuple[str, ...]
     caveats: tuple[str, ...]
-    notes: tuple[str, ...]  # from reading the data and matching classes
+    notes: tuple[str, ...]
     commands: Commands
+
+    def __repr__(self) -> str:
+        findings = (f"{model.name}: {one.finding}" for model, one in zip(self.models, self.judgements, strict=True))
+        return f"AuditResult({', '.join(findings)}; pictures={self.data.pictures}, report={str(self.report)!r})"
+
+    def _repr_html_(self) -> str:
+        from eqyolo.audit.report.notebook import summary_html  # it imports this module
+
+        return summary_html(self)
 
     @property
     def verdict(self) -> list[str]:
         """The whole verdict, in plain sentences."""
-        on_models = [line for one in self.judgements for line in (one.headline, *one.reasons, one.advice)]
-        return [*on_models, *self.comparisons, *self.caveats]
+        return [*(line for one in self.judgements for line in one.sentences), *self.comparisons, *self.caveats]
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """The report, the JSON and the CSV."""
+        return audit_files(self.out)
 
     @property
     def report(self) -> Path:
-        return self.out / "report.html"
-
-    def under(self, map50: float) -> list[ModelResult]:
-        """Return the models whose mAP50 at their worst angle lies under a bar."""
-        return [model for model in self.models if model.swing.worst < map50]
+        """The HTML report."""
+        return self.files[0]

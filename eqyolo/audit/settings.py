@@ -12,16 +12,38 @@ Grouping = Literal["auto", "picture", "name", "folder"]
 
 @dataclass(frozen=True)
 class AuditSettings:
-    step: float = 15.0  # degrees between angles
-    limit: int | None = None  # audit a seeded sample of this many pictures
-    seed: int = 0  # of the sample and the bootstrap
-    scale: float | None = None  # None: each model's own
+    """How an audit is run.
+
+    The last three settings say how the data set was opened. Only the commands in the report use them.
+
+    Attributes:
+        step: Degrees between angles, from 1 to 180.
+        limit: Audit a seeded sample of this many pictures. None audits all.
+        seed: Of the sample and the bootstrap.
+        scale: What pictures are resized by. None takes each model's own.
+        conf: The score threshold.
+        iou: The IoU threshold of NMS. None takes each model's own.
+        renames: Pairs a model's class name with the data's.
+        group: Which pictures the bootstrap resamples together: those that show one scene (`auto`), none (`picture`),
+            those numbered in one series (`name`), or those of one folder (`folder`).
+        remedies: Whether to try test-time rotation too.
+        class_map: The `classes` argument of `open_dataset`.
+        value_range: Its `value_range` argument.
+        exif_labels: Its `exif_labels` argument.
+    """
+
+    step: float = 15.0
+    limit: int | None = None
+    seed: int = 0
+    scale: float | None = None
     conf: float = 0.25
-    iou: float | None = None  # of suppression; None: each model's own
-    renames: Mapping[str, str] | None = None  # a model's class: the data's class
-    group: Grouping = "auto"  # which pictures the bootstrap keeps together
-    remedies: bool = True  # also try test-time rotation
-    class_map: Mapping[str, str] | None = None  # what the data set was opened with; only the printed commands use it
+    iou: float | None = None
+    renames: Mapping[str, str] | None = None
+    group: Grouping = "auto"
+    remedies: bool = True
+    class_map: Mapping[str, str] | None = None
+    value_range: tuple[float, float] | None = None
+    exif_labels: str | None = None
 
     def __post_init__(self) -> None:
         rules = {

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 
 from eqyolo.audit.run import audit
+from eqyolo.audit.running.trials import Plan
 from eqyolo.audit.settings import AuditSettings
-from eqyolo.audit.trials import Plan
 from eqyolo.bench.timing import Comparison, seconds_of, summarise, take_turns
 from eqyolo.data.dataset import Dataset, Item, Picture
 from eqyolo.data.digits import od_mnist

@@ -24,8 +24,10 @@ def audit(
     iou: options.Iou = None,
     renames: options.Renames = None,
     class_map: options.ClassMap = None,
+    value_range: options.Range = None,
+    exif_labels: options.ExifLabels = None,
     group: Annotated[
-        Grouping, Option(help="Which pictures are one sequence: by name and look, none, by name, or by folder.")
+        Grouping, Option(help="Which pictures are one sequence: by content, none, by name, or by folder.")
     ] = AuditSettings.group,
     remedies: Annotated[bool, Option(help="Also try test-time rotation.")] = AuditSettings.remedies,
     fail_under: Annotated[
@@ -46,19 +48,23 @@ def audit(
         group=group,
         remedies=remedies,
         class_map=options.pairs(class_map, "--class-map"),
+        value_range=options.value_range(value_range),
+        exif_labels=exif_labels,
     )
     if fail_under is not None and not 0 <= fail_under <= 1:
         raise EqyoloError(f"--fail-under takes an mAP50 between 0 and 1, not {fail_under:g}.")
     import eqyolo
     from eqyolo.audit import run
+    from eqyolo.audit.verdict.findings import worst_under
     from eqyolo.inference.runtime import torch_device
     from eqyolo.progress import silent
     from eqyolo.replicas import join_replicas
 
-    run.check_out(out, overwrite)  # before a large data set is opened
     with join_replicas() as replicas, progress_bar("Auditing, in passes") as bar:
+        if replicas.leads:
+            run.check_out(out, overwrite)  # before a large data set is opened
         models = [eqyolo.load(source, str(replicas.device(torch_device(device)))) for source in model]
-        dataset = eqyolo.open_dataset(data, split, settings.class_map)
+        dataset = eqyolo.open_dataset(data, split, settings.class_map, settings.value_range, exif_labels)
         progress = bar if replicas.leads else silent
         result = run.audit(models, dataset, out, settings, overwrite=overwrite, progress=progress, say=say)
     if not replicas.leads:
@@ -66,7 +72,16 @@ def audit(
     for sentence in result.verdict:
         print(printable(sentence))
     say(f"Wrote {result.report}, with audit.json and audit.csv beside it.")
-    if fail_under is not None and (failed := result.under(fail_under)):
-        for one in failed:
-            say(f"{one.name} fails: mAP50 {one.swing.worst:.3f} at {one.swing.worst_angle:g}° is under {fail_under:g}.")
+    if fail_under is None:
+        return
+    failures = [worst_under(one, fail_under) for one in result.models]
+    for one, at in zip(result.models, failures, strict=True):
+        if at:
+            say(f"{one.name} fails: mAP50 {at.overall.ap50.value:.3f} at {at.trial.angle:g}° is under {fail_under:g}.")
+        elif one.swing.worst < fail_under:
+            say(
+                f"{one.name} passes, though its mAP50 at {one.swing.worst_angle:g}° is {one.swing.worst:.3f}: it sees "
+                "enough of the objects there, and a box-only label is a guess at that angle."
+            )
+    if any(failures):
         raise Exit(1)

@@ -1,6 +1,6 @@
-import copy
-from dataclasses import replace
+from dataclasses import dataclass
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -9,11 +9,14 @@ from eqyolo.audit.run import audit
 from eqyolo.audit.settings import AuditSettings
 from eqyolo.data.dataset import Dataset, Item
 from eqyolo.data.digits import od_mnist
-from eqyolo.data.labels import Labels
-from eqyolo.inference.affine import rotation, transform, turning
+from eqyolo.data.labels import Labels, bounds
+from eqyolo.inference.affine import rotation, transform
 from eqyolo.inference.detections import Detections
+from eqyolo.inference.functions import wrap
 
 SIDE = 96
+CENTRE = np.full(2, SIDE / 2)
+POINTER = np.array([36, 0])  # from the centre
 
 
 @pytest.fixture(scope="session")
@@ -53,54 +56,83 @@ def digit_folder(digits, tmp_path):
 
 @pytest.fixture(scope="session")
 def detections():
-    def make(boxes, scores, classes, names=("a", "b"), size=(1000, 1000), cells=None):
-        cells = np.arange(len(scores)) if cells is None else np.array(cells)
+    def make(boxes, scores, classes, names=("a", "b"), size=(1000, 1000)):
         arrays = np.array(boxes, float).reshape(-1, 4), np.array(scores, np.float32), np.array(classes, int)
-        return Detections(*arrays, np.column_stack([np.full_like(cells, 8), cells, cells]), None, tuple(names), size)
+        return Detections(*arrays, None, None, tuple(names), size)
 
     return make
 
 
+@dataclass(frozen=True)
+class Seen:
+    """What a toy model reads from the pixels that it is shown."""
+
+    number: int  # of the picture
+    angle: int  # to the nearest 5°
+    heading: float  # of its object
+    shifted: bool
+    blurred: bool
+
+
+def rectangle(centre, heading, length=60, width=12):
+    return transform(rotation(heading), np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * (length, width) / 2) + centre
+
+
 class Toy:
-    """Pictures that each hold one long object, and models whose answers a test dictates. No network is run."""
+    """Pictures that each hold one object, and wrapped functions whose answers a test dictates.
 
-    def __init__(self, model, detections):
-        self.real, self.detections = model, detections
-        assert model.runtime  # built once, and shared by the copies
+    On a ground of noise, a red disc marks the object's centre and a green one shows which way the picture has turned.
+    Their blue levels give the picture's number and the direction in which its object lies.
+    """
 
-    def truth(self, lying=0):
-        corners = np.array([[-30, -6], [30, -6], [30, 6], [-30, 6]])
-        return Labels.of_outlines([transform(rotation(lying), corners) + SIDE / 2], [0])
+    def picture(self, number, lying=0):
+        picture = np.random.default_rng(number).integers(160, size=(SIDE, SIDE, 3), dtype=np.uint8)
+        rows, cols = np.mgrid[:SIDE, :SIDE] + 0.5
+        for (x, y), colour in ((CENTRE, (255, 0, number)), (CENTRE + POINTER, (0, 255, lying))):
+            picture[np.hypot(cols - x, rows - y) < 6] = colour
+        return picture
 
-    def data(self, pictures=12, names=("bus",), lying=0, polygons=True):
-        def read(number):
-            picture = np.random.default_rng(number).integers(256, size=(SIDE, SIDE, 3), dtype=np.uint8)
-            picture[SIDE // 2, SIDE // 2] = number
-            return picture
+    def truth(self, lying=0, class_index=0, width=12):
+        return Labels.of_outlines([rectangle(CENTRE, lying, width=width)], [class_index])
 
-        labels = self.truth(lying) if polygons else Labels.of_boxes(self.truth(lying).boxes, [0])
-        items = [Item(f"p {n}&.png", SIDE, SIDE, labels, lambda n=n: read(n)) for n in range(pictures)]
+    def data(self, pictures=12, names=("bus",), lying=0, polygons=True, width=12):
+        """`lying` is in whole degrees, or a function of the picture's number."""
+        items = []
+        for number in range(pictures):
+            own = lying(number) if callable(lying) else lying
+            labels = self.truth(own, width=width)
+            labels = labels if polygons else Labels.of_boxes(labels.boxes, [0])
+            items.append(Item(f"p {number}&.png", SIDE, SIDE, labels, lambda n=number, own=own: self.picture(n, own)))
         return Dataset("toy", "test", tuple(names), items)
 
-    def model(self, score=lambda canvas, number: 0.9, names=("bus",), lying=0, said=lambda canvas: 0, clutter=0):
-        def answer(canvas, conf):
-            number = int(canvas.resized.pixels[SIDE // 2, SIDE // 2, 0])
-            box = self.truth(lying).moved(turning((SIDE, SIDE), canvas.angle)).boxes
-            corners = np.stack(np.divmod(np.arange(clutter), SIDE - 1), axis=1)
-            boxes = np.vstack([box, np.hstack([corners, corners + 1])])
-            scores, classes = [score(canvas, number)] + [0.01] * clutter, [said(canvas)] + [0] * clutter
-            found = self.detections(boxes, scores, classes, names, canvas.turned_size)
-            return found.take(found.scores > conf)
+    def see(self, rgb):
+        places = []
+        for channel in (0, 1):
+            mask = (rgb[..., channel] > 215) & (rgb[..., 1 - channel] < 40)
+            places.append(np.argwhere(mask).mean(axis=0)[::-1] + 0.5)
+        (x, y), (pointer_x, pointer_y) = places
+        angle = 5 * round(np.degrees(np.arctan2(y - pointer_y, pointer_x - x)) / 5) % 360
+        number, lying = (int(rgb[int(row), int(col), 2]) for col, row in places)
+        shifted = np.hypot(x - rgb.shape[1] / 2, y - rgb.shape[0] / 2) > 2
+        ground = rgb[int(y) + 10 : int(y) + 24, int(x) - 7 : int(x) + 7].astype(np.float32)
+        blurred = np.abs(cv2.Laplacian(ground, -1)).mean() < 130
+        return places[0], Seen(number, angle, (angle + lying) % 180, bool(shifted), bool(blurred))
 
-        def candidates(canvases, conf):
-            yield [answer(canvas, conf) for canvas in canvases]
+    def model(self, score=lambda seen: 0.9, names=("bus",), said=lambda seen: 0, clutter=0, tilt=None, width=12, **how):
+        """With `tilt`, a function that gives the error of its axis, the model is oriented."""
 
-        model = copy.copy(self.real)
-        model.source, model.class_names, model.candidates = "my runs/best #1.pt", tuple(names), candidates
-        model.conventions = replace(model.conventions, scale=1.0)
-        return model
+        def predict(rgb):
+            centre, seen = self.see(rgb)
+            corners = rectangle(centre, seen.heading + (tilt(seen) if tilt else 0), width=width)
+            scores, classes = [score(seen)] + [0.01] * clutter, [said(seen)] + [0] * clutter
+            if tilt:
+                return corners[None], scores, classes
+            specks = np.stack(np.divmod(np.arange(clutter), SIDE - 1), axis=1)
+            return np.vstack([bounds(corners), np.hstack([specks, specks + 1])]), scores, classes
+
+        return wrap(predict, class_names=names, **{"name": "my runs/best #1.pt"} | how)
 
 
 @pytest.fixture(scope="session")
-def toy(shipped, detections):
-    return Toy(shipped("digits-eq"), detections)
+def toy():
+    return Toy()

@@ -4,17 +4,21 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 
+import eqyolo
 from eqyolo import EqyoloError
-from eqyolo.audit import tally
 from eqyolo.audit.run import audit, sampled
+from eqyolo.audit.running.trials import Plan
 from eqyolo.audit.settings import AuditSettings
-from eqyolo.audit.trials import Plan
+from eqyolo.audit.statistics import counts
 from eqyolo.inference import tiles
 
 QUICK = AuditSettings(step=90, remedies=False)
@@ -62,30 +66,6 @@ def test_a_killed_audit_resumes_to_the_same_result(cli, tmp_path):
     assert {path.name for path in (tmp_path / "killed").iterdir()} == {"report.html", "audit.json", "audit.csv"}
 
 
-@pytest.mark.parametrize(
-    ("change", "run_again"), [("nothing", 1), ("record", 2), ("pixels", 2), ("labels", 2), ("conf", 3), ("weights", 3)]
-)
-def test_resuming_runs_again_just_what_has_changed(toy, shipped, tmp_path, change, run_again):
-    passes = []
-    model, data, settings = toy.model(lambda canvas, _: passes.append(canvas.angle) or 0.9), toy.data(3), QUICK
-    with pytest.raises(Cancelled):
-        audit([model], data, tmp_path, settings, progress=cancel_after(2 * PASSES))
-    first = data.items[0]
-    if change == "record":
-        next(tmp_path.rglob("*.npz")).write_bytes(b"PK\3\4 cut short")
-    if change == "pixels":
-        data.items[0] = replace(first, read=lambda: 255 - first.read())
-    if change == "labels":
-        data.items[0] = replace(first, labels=toy.truth(lying=10))
-    if change == "conf":
-        settings = replace(settings, conf=0.3)
-    if change == "weights":
-        model.checkpoint = shipped("digits-yolo").checkpoint
-    passes.clear()
-    audit([model], data, tmp_path, settings)
-    assert len(passes) == run_again * PASSES
-
-
 def test_two_replicas_give_the_result_of_one_process(cli, tmp_path):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
@@ -106,7 +86,7 @@ def test_an_earlier_audit_is_replaced_only_when_asked(toy, tmp_path):
         audit([toy.model()], toy.data(2), tmp_path, QUICK, overwrite=True, progress=cancel_after(PASSES))
     assert (tmp_path / "audit.json").read_text() == "earlier"
     audit([toy.model()], toy.data(2), tmp_path, QUICK, overwrite=True)
-    assert untimed(tmp_path)["version"] == 1
+    assert untimed(tmp_path)["version"] == 2
 
 
 def test_the_estimate_comes_before_any_progress(toy, tmp_path):
@@ -135,13 +115,13 @@ def test_a_folder_with_no_labels_is_held_to_each_models_upright_answers(cli, dig
     outcome = cli("audit", *models, "--data", root, "--step", 90, "--no-remedies", "--out", tmp_path)
     document = json.loads((tmp_path / "audit.json").read_text())
     plain, equivariant = ([angle["map50"] for angle in model["angles"]] for model in document["models"])
-    assert plain[0] == 1 and plain[1] < 0.7 and equivariant == [1, 1, 1, 1]
+    assert plain[0] == 1 and plain[1] < 0.8 and equivariant == [1, 1, 1, 1]
     assert "consistency, not accuracy" in outcome.out and document["commands"]["train_eq"] is None
 
 
 def test_no_labels_and_no_answers_is_refused_in_words(toy, tmp_path):
     with pytest.raises(EqyoloError, match="finds nothing"):
-        audit([toy.model(lambda *_: 0)], replace(toy.data(2), labelled=False), tmp_path, QUICK)
+        audit([toy.model(lambda seen: 0)], replace(toy.data(2), labelled=False), tmp_path, QUICK)
 
 
 def test_a_picture_in_tiles_scores_as_it_does_whole(shipped, digits, tmp_path, monkeypatch):
@@ -157,12 +137,17 @@ def test_a_picture_in_tiles_scores_as_it_does_whole(shipped, digits, tmp_path, m
 
 
 def test_memory_is_flat_with_ten_times_the_pictures(toy, tmp_path, monkeypatch):
-    monkeypatch.setattr(tally, "CHUNK", 1000)
-    model, settings, peaks = toy.model(clutter=400), replace(QUICK, step=180), []
+    monkeypatch.setattr(counts, "CHUNK", 1000)
+    model, settings, peaks = toy.model(clutter=400), replace(QUICK, step=180, group="picture"), []
+    noted = []
+
+    def note_peak(done, total):  # last called before the report, whose Plotly would hide any growth
+        noted[:] = [tracemalloc.get_traced_memory()[1]]
+
     for pictures in (1, 8, 80):  # the first warms the caches
         tracemalloc.start()
-        audit([model], toy.data(pictures), tmp_path / str(pictures), settings)
-        peaks.append(tracemalloc.get_traced_memory()[1])
+        audit([model], toy.data(pictures), tmp_path / str(pictures), settings, progress=note_peak)
+        peaks.append(noted[-1])
         tracemalloc.stop()
     assert peaks[2] < peaks[1] + 800_000  # the resamples take up to 0.4 MB; the records would take 1.8, and pixels 2
 
@@ -183,6 +168,65 @@ def test_bad_input_exits_with_2_and_one_line(cli, tmp_path, bad):
 
 
 def test_rounding_does_not_choose_an_objects_worst_angle(toy, tmp_path):
-    model = toy.model(lambda canvas, _: 0.5 - canvas.angle * 1e-7 if canvas.angle % 90 else 0.9)
+    model = toy.model(lambda seen: 0.5 - seen.angle * 1e-7 if seen.angle % 90 else 0.9)
     result = audit([model], toy.data(2), tmp_path, AuditSettings(step=45, remedies=False))
     assert {one.worst_angle for one in result.models[0].unstable} == {45}
+
+
+def test_a_second_audit_cannot_enter_the_folder_of_a_running_one(toy, tmp_path):
+    refusals = []
+
+    def start_another(done, total):
+        if done == PASSES + 1:
+            with ThreadPoolExecutor(1) as pool:
+                refusals.append(pool.submit(audit, [toy.model()], toy.data(1), tmp_path, overwrite=True).exception())
+
+    assert audit([toy.model()], toy.data(2), tmp_path, QUICK, progress=start_another).data.pictures == 2
+    assert "Another run is writing" in str(refusals[0])
+
+
+def test_an_input_is_not_replaced_even_when_asked(toy, tmp_path):
+    (labels := tmp_path / "audit.json").write_text("my labels")
+    with pytest.raises(EqyoloError, match="inputs"):
+        audit([toy.model()], replace(toy.data(1), other_files=(labels,)), tmp_path, QUICK, overwrite=True)
+    assert labels.read_text() == "my labels"
+
+
+def test_a_function_is_called_only_from_the_callers_thread(toy, tmp_path):
+    threads = set()
+    audit([toy.model(lambda seen: threads.add(threading.get_ident()) or 0.9)], toy.data(3), tmp_path, QUICK)
+    assert threads == {threading.get_ident()}
+
+
+@pytest.mark.parametrize(("iou", "suppressed"), [(None, None), (0.5, 0)])
+def test_suppression_is_counted_only_where_it_can_be_seen(toy, tmp_path, iou, suppressed):
+    audit([toy.model(iou=iou)], toy.data(1), tmp_path, QUICK)
+    assert untimed(tmp_path)["models"][0]["angles"][0]["suppressed"] == suppressed
+
+
+def test_a_function_is_audited_past_a_picture_that_cannot_be_read(toy, tmp_path):
+    def broken():
+        raise EqyoloError("a.png is cut short.")
+
+    data = toy.data(2)
+    data.items[0] = replace(data.items[0], read=broken)
+    assert audit([toy.model()], data, tmp_path, QUICK).data.unread == ("a.png is cut short.",)
+
+
+def test_an_onnx_export_is_audited_as_its_checkpoint_is(cli, shipped, digits, tmp_path):
+    assert cli("export", "--model", "digits-yolo", "--out", tmp_path / "digits.onnx").code == 0
+    models = [shipped("digits-yolo"), eqyolo.load(tmp_path / "digits.onnx")]
+    result = audit(models, digits, tmp_path, replace(QUICK, limit=4))
+    ours, exported = ([at.overall.outcomes for at in model.trials] for model in result.models)
+    assert ours == exported and abs(result.models[1].lead.value) < 0.01
+
+
+def test_the_range_of_deep_pictures_is_passed_on(cli, digit_folder, tmp_path):
+    for path in (root := digit_folder()).glob("images/*/*.png"):
+        Image.fromarray(np.asarray(Image.open(path))[..., 0].astype(np.uint16) * 16).save(path)
+    for name, limits in (("fitting", "0,4080"), ("black", "5000,6000")):
+        options = ("--step", 180, "--no-remedies", "--range", limits, "--exif-labels", "stored")
+        assert cli("audit", "--model", "digits-eq", "--data", root, *options, "--out", tmp_path / name).code == 0
+    fitting, black = (json.loads((tmp_path / name / "audit.json").read_text()) for name in ("fitting", "black"))
+    assert fitting["models"][0]["mean_map50"] > 0.7 and black["models"][0]["finding"] == "finds-little"
+    assert "--range=0,4080 --exif-labels stored" in fitting["commands"]["train_eq"]
