@@ -157,7 +157,7 @@ def evaluate(
     check_renames(renames or {}, model.class_names, dataset.class_names)
     classes = ClassMatch.by_name(model.class_names, dataset.class_names, renames)
     shared = shared_classes(model, dataset, classes)
-    rotated = not upright and uses_rotated_iou(model, dataset, scale)
+    rotated = not upright and dataset.oriented and uses_rotated_iou(model, dataset, scale)
 
     angles = (
         np.random.default_rng(0).uniform(0, 360, len(dataset.items)).tolist()

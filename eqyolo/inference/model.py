@@ -228,8 +228,11 @@ class Model:
         started = time.perf_counter()
         distances, scores, rectangles = run(pixels)
         seconds = (time.perf_counter() - started) / len(canvases)
-        each = zip(canvases, distances, scores, [None] * len(scores) if rectangles is None else rectangles, strict=True)
-        return [Observation(canvas, window, *arrays, predictor.description, seconds) for canvas, *arrays in each]
+        rotated = [None] * len(canvases) if rectangles is None else rectangles
+        return [
+            Observation(canvas, window, distances[at], scores[at], rotated[at], predictor.description, seconds)
+            for at, canvas in enumerate(canvases)
+        ]
 
     def observe(
         self, picture: PictureSource, angle: float = 0.0, scale: float | None = None, cell: Cell | None = None

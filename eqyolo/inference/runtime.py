@@ -35,9 +35,9 @@ def torch_device(name: str) -> torch.device:
 def full_precision() -> Iterator[None]:
     """Keep CUDA from computing in TF32, which would cost quarter turns their exactness."""
     # The widest first: all of CUDA, which the other two follow unless they have been set themselves.
-    settings: Any = torch.backends.cudnn, torch.backends.cudnn.conv, torch.backends.cuda.matmul
+    backends: Any = torch.backends
     with _precision_lock, ExitStack() as undo:
-        for setting in settings:
+        for setting in (backends.cudnn, backends.cudnn.conv, backends.cuda.matmul):
             if setting.fp32_precision != "ieee":
                 undo.callback(_restore, setting, setting.fp32_precision)
                 setting.fp32_precision = "ieee"

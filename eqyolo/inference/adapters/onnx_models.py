@@ -116,14 +116,15 @@ class OnnxPredictor:
             planes = np.einsum("c,chw->hw", GREY_WEIGHTS, planes)[None]
         batch = np.broadcast_to(planes, (self.file.batch or 1, *planes.shape))
         try:
-            feed = {self.file.input_name: np.ascontiguousarray(batch, self.file.input_type)}
+            feed: dict[str, np.ndarray] = {self.file.input_name: np.ascontiguousarray(batch, self.file.input_type)}
             return np.asarray(self.session.run([self._output], feed)[0][0], np.float32)
         except Exception as error:
             size = f"{planes.shape[2]}×{planes.shape[1]}"
             raise EqyoloError(f"{self.file.name} failed on a {size} picture: {_one_line(error)}") from error
 
     def _describe(self, shape: tuple[int, ...]) -> Description:
-        file, strides = self.file, ()
+        file = self.file
+        strides: tuple[int, ...] = ()
         extra = {"detect": 0, "obb": 1}.get(file.task)  # masks and keypoints come in any number
 
         def holds(values: int, known: int) -> bool:
