@@ -147,7 +147,7 @@ class ModelResult:
     """Everything that was measured of one model."""
 
     name: str
-    source: str
+    source: str | None  # what `eqyolo.load` takes; None for a function that comes from no file
     fingerprint: str
     title: str
     purpose: str

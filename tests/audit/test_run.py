@@ -18,7 +18,7 @@ from eqyolo import EqyoloError
 from eqyolo.audit.run import audit, sampled
 from eqyolo.audit.running.trials import Plan
 from eqyolo.audit.settings import AuditSettings
-from eqyolo.audit.statistics import counts
+from eqyolo.audit.statistics import counts, precision
 from eqyolo.inference import tiles
 
 QUICK = AuditSettings(step=90, remedies=False)
@@ -138,6 +138,7 @@ def test_a_picture_in_tiles_scores_as_it_does_whole(shipped, digits, tmp_path, m
 
 def test_memory_is_flat_with_ten_times_the_pictures(toy, tmp_path, monkeypatch):
     monkeypatch.setattr(counts, "CHUNK", 1000)
+    monkeypatch.setattr(precision, "STEPS", 8)
     model, settings, peaks = toy.model(clutter=400), replace(QUICK, step=180, group="picture"), []
     noted = []
 

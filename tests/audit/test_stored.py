@@ -84,5 +84,5 @@ def test_what_is_no_audit_is_refused_in_words(tmp_path, text, message):
 
 
 def test_the_package_reaches_its_settings_and_stored_audits_without_torch():
-    code = "import sys, eqyolo.audit as a; a.settings.AuditSettings, a.stored.read_audit; assert 'torch' not in sys.modules"
+    code = "import sys, eqyolo.audit as a; a.settings, a.stored.read_audit; assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -101,7 +101,7 @@ def app_link(unstable: UnstableObject, model: ModelResult, other: ModelResult | 
         "angle": f"{unstable.worst_angle:.10g}",
         "scale": repr(unstable.scale),
         "box": ",".join(f"{edge:.1f}" for edge in unstable.box),
-        "model": model.source,
+        "model": model.source or model.name,
         "fingerprint": model.fingerprint,
         "conf": repr(float(conf)),
         "iou": repr(float(model.iou)),

@@ -51,7 +51,7 @@ def model_key(audited: AuditedModel, plan: Plan, settings: AuditSettings, items:
         None for a function that comes from no file, since nothing can tell whether its code has changed.
     """
     model, classes = audited.model, audited.classes
-    if model.format == "function" and model.path is None:
+    if audited.source is None:
         return None
     return _digest(
         (RECORD_VERSION, model.fingerprint, model.device.type),

@@ -16,6 +16,8 @@ from eqyolo.evaluation.class_match import ClassMatch, check_renames, find_class
 from eqyolo.evaluation.evaluate import MAX_PROBED_PICTURES, shared_classes
 from eqyolo.inference.model import Model
 
+PROBE_ANGLES = (0, 45, 90)
+
 
 @dataclass(frozen=True, eq=False)
 class AuditedModel:
@@ -42,6 +44,11 @@ class AuditedModel:
     rotated: bool
     also_upright: bool
     notes: tuple[str, ...]
+
+    @property
+    def source(self) -> str | None:
+        """What loads it again. A function that comes from no file has nothing of the kind."""
+        return None if self.model.format == "function" and self.model.path is None else self.model.source
 
     @cached_property
     def on_half_the_cores(self) -> Model | None:
@@ -112,7 +119,9 @@ def _is_rotated(model: Model, dataset: Dataset, settings: AuditSettings) -> bool
     """Without labels, an oriented model's own answers are oriented labels."""
     pictures = probe_pictures(sorted(dataset.items, key=lambda item: not len(item.labels)), MAX_PROBED_PICTURES)
     while not model.knows_its_boxes and (picture := next(pictures, None)) is not None:
-        model.detect(picture, scale=settings.scale, conf=0)  # a function shows its kind of box only by returning one
+        for angle in PROBE_ANGLES:  # a function shows its kind of box only by returning one
+            if not model.knows_its_boxes:
+                model.detect(picture, angle, settings.scale, conf=0)
     return model.oriented and (dataset.oriented or not dataset.labelled)
 
 

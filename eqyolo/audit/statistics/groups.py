@@ -14,7 +14,8 @@ from eqyolo.audit.statistics.duplicates import Components, Signature, join_dupli
 
 ALIKE = 0.5  # the correlation of two layouts: unrelated pictures lie near 0, and frames of a video near 1
 MIN_VIDEO = 6  # pictures
-ROBOFLOW_ENDING = re.compile(r"_[a-z]+\.rf\.[0-9a-z]+$", re.IGNORECASE)
+# What the DOTA kit and Ultralytics add to the name of a photo's tile, and Roboflow to that of an augmented copy.
+COPY_ENDING = re.compile(r"(__[\d.]+__\d+___\d+)?(_[a-z]+\.rf\.[0-9a-z]+)?$", re.IGNORECASE)
 NUMBERED = re.compile(r"(.*?)(\d+)(\D*)", re.DOTALL)
 
 RULES: dict[Grouping, str] = {
@@ -58,7 +59,7 @@ def group_pictures(names: Sequence[str], signatures: Sequence[Signature], rule: 
             components.join(*pair)
     if rule == "auto":
         first_copy: dict[str, int] = {}
-        for position, name in enumerate(names):  # Roboflow's augmented copies differ only in their endings
+        for position, name in enumerate(names):
             components.join(first_copy.setdefault(_original_name(name), position), position)
         join_duplicates(signatures, components)
 
@@ -76,7 +77,7 @@ def group_pictures(names: Sequence[str], signatures: Sequence[Signature], rule: 
 
 def _original_name(name: str) -> str:
     path = PurePosixPath(name)
-    return str(path.parent / ROBOFLOW_ENDING.sub("", path.stem)) + path.suffix
+    return str(path.parent / COPY_ENDING.sub("", path.stem)) + path.suffix
 
 
 def _series_of(name: str, rule: Grouping) -> tuple[str, int]:

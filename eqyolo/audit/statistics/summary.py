@@ -120,7 +120,7 @@ def _summarise(
     size, quarters = table.size(), [trial for trial in turned if not trial.oblique]
     result = ModelResult(
         name=audited.name,
-        source=model.source,
+        source=audited.source,
         fingerprint=model.fingerprint,
         title=model.title,
         purpose=model.purpose,

@@ -11,6 +11,7 @@ from eqyolo.data.dataset import Dataset
 from eqyolo.data.digits import OD_MNIST
 from eqyolo.data.open import YAML_SUFFIXES, list_splits
 from eqyolo.errors import EqyoloError
+from eqyolo.evaluation.class_match import find_class
 
 ARCHES = ("yolo", "eq")
 ULTRALYTICS_TURNS = ("degrees=180", "flipud=0.5", "fliplr=0.5")
@@ -21,9 +22,15 @@ INFLATED_BOXES = (
 )
 
 
-def app_command(sources: Sequence[str], data: AuditedData, settings: AuditSettings) -> str:
-    """Return the command that serves the audited pictures, with the first two of these models."""
-    sides = [word for side, source in zip(("--left", "--right"), sources, strict=False) for word in (side, source)]
+def app_command(sources: Sequence[str | None], data: AuditedData, settings: AuditSettings) -> str:
+    """Return the command that serves the audited pictures, with one model or two.
+
+    A model with no source lives only in the Python session that ran the audit, so the app must start there.
+    """
+    if None in sources:
+        models = "left=model" if len(sources) == 1 else "left=first_model, right=second_model"
+        return f"import eqyolo_app; eqyolo_app.build({models}, dataset=dataset).launch()"
+    sides = [word for side, source in zip(("--left", "--right"), sources, strict=False) for word in (side, str(source))]
     return _command("app", *sides, "--data", data.source, "--split", data.split, *_opening_options(settings))
 
 
@@ -71,12 +78,14 @@ def training_commands(models: Sequence[AuditedModel], dataset: Dataset, settings
         return Commands(retraining, tuple(notes), train_yolo, train_eq)
     if dataset.split == "val":
         notes.append("Training reports its progress on the val split, but learns nothing from it.")
-    sources = [one.model.source for one in models if one.model.path is not None]  # a bare function has no name to give
+    loadable = [one.model for one in models if one.source]
+    names = [name for model in loadable for name in model.class_names]
+    renames = {old: new for old, new in (settings.renames or {}).items() if find_class(old, names) is not None}
     again = _command(
         "audit",
-        *(word for source in (*sources, *files) for word in ("--model", source)),
+        *(word for source in (*(model.source for model in loadable), *files) for word in ("--model", source)),
         *(*data, "--split", dataset.split, *_changed_options(settings)),
-        *([] if digits and settings.class_map else _pairs("--map", settings.renames)),
+        *([] if digits and settings.class_map else _pairs("--map", renames)),
         *("--out", str(out / "retrained")),
     )
     return Commands(retraining, tuple(notes), train_yolo, train_eq, again)

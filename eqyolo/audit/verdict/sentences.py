@@ -135,7 +135,7 @@ def _cause(model: ModelResult, diagnosis: Diagnosis) -> str:
     if len(findings.side_effects(model, metric, swing)) > 1 or CLEARLY_MORE * abs(resampling) < swing.size:
         controls += f", and resampling alone by {signed(resampling)}"
     if diagnosis.finding == "side-effect":
-        return f"Half of that or more needs no rotation: {controls}."
+        return f"Half of that or more can come about with no rotation: {controls}."
     return f"{'Its' if swing.noise is None else 'That is beyond noise, and its'} cause is the turn itself: {controls}."
 
 

@@ -72,6 +72,11 @@ def test_a_numbered_video_that_no_map_aligns_is_one_sequence_up_to_its_cut():
     assert len(grouped(frames, "picture")) == 16
 
 
+def test_dotas_tiles_of_one_photo_are_grouped_though_they_share_no_pixel():
+    names = ("P1__1024__0___0.png", "P2__1024__0___0.png", "P1__1024__2048___824.png")
+    assert list(grouped({name: landscape(n) for n, name in enumerate(names)}).values()) == [(0, 2), (1,)]
+
+
 def test_roboflows_copies_of_one_picture_are_grouped_however_they_were_changed():
     pictures = {"a_jpg.rf.1f.jpg": landscape(0), "b_jpg.rf.2e.jpg": landscape(1), "a_jpg.rf.3d.jpg": landscape(0)[::-1]}
     assert list(grouped(pictures).values()) == [(0, 2), (1,)]

@@ -8,6 +8,7 @@ from shapely import Polygon, affinity
 from eqyolo.audit.run import audit
 from eqyolo.audit.running.outcomes import Outcome
 from eqyolo.audit.settings import AuditSettings
+from eqyolo.inference.functions import wrap
 
 QUICK = AuditSettings(step=45, remedies=False)
 
@@ -87,3 +88,11 @@ def test_test_time_rotation_keeps_boxes_oriented(toy, tmp_path):
     result = audit([model], toy.data(2, lying=40), tmp_path, AuditSettings(step=90)).models[0]
     assert [remedy.map50.value for remedy in result.remedies] == [0.75, 1, 1]
     assert result.trials[-1].overall.axis_error.value < 0.1
+
+
+def test_a_function_that_first_shows_its_corners_in_a_turned_picture_is_still_audited(toy, tmp_path):
+    def predict(rgb):
+        return ([[[30, 40], [70, 40], [70, 55], [30, 55]]], [0.9], [0]) if 96 < len(rgb) < 200 else ([], [], [])
+
+    result = audit([wrap(predict, ["bus"])], toy.data(2), tmp_path, AuditSettings(step=45))
+    assert result.models[0].iou_type == "rotated" and result.models[0].at(45).false_alarms == 2

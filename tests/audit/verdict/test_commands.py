@@ -8,7 +8,7 @@ from oracles import ultralytics_files
 import eqyolo
 from eqyolo.audit.running.models import prepare_models
 from eqyolo.audit.settings import AuditSettings
-from eqyolo.audit.verdict.commands import training_commands
+from eqyolo.audit.verdict.commands import app_command, training_commands
 from eqyolo.data.digits import CLASS_NAMES
 from eqyolo.inference.functions import wrap
 
@@ -78,3 +78,11 @@ def test_a_function_gets_words_and_no_model_of_ours(digit_folder, tmp_path):
 def test_training_on_the_audited_pictures_is_warned_of(shipped, digit_folder, tmp_path, splits):
     commands = commands_for(shipped("digits-eq"), eqyolo.open_dataset(digit_folder(splits), "train"), tmp_path)
     assert commands.train_eq and commands.audit_again is None and "very pictures" in commands.notes[-1]
+
+
+def test_the_app_is_told_to_read_the_data_as_the_audit_did(digit_audit):
+    settings = AuditSettings(class_map={"a b": "<b>"}, value_range=(-5, 4095), exif_labels="stored")
+    assert shlex.split(app_command(["my runs/best #1.pt", "digits-eq"], digit_audit.data, settings)) == [
+        *("eqyolo", "app", "--left", "my runs/best #1.pt", "--right", "digits-eq", "--data", "od-mnist"),
+        *("--split", "test", "--class-map", "a b=<b>", "--range=-5,4095", "--exif-labels", "stored"),
+    ]
