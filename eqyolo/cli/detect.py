@@ -1,21 +1,16 @@
 """`eqyolo detect`."""
 
-from dataclasses import asdict, replace
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Exit, Option
 
 from eqyolo.cli import options
 from eqyolo.cli.console import print_json, print_table, progress_bar, say
 from eqyolo.errors import EqyoloError
-from eqyolo.files import check_target, replacing, write_file
-
-if TYPE_CHECKING:
-    from eqyolo.data.dataset import Picture
-    from eqyolo.inference.detections import Detections
-
-MAX_DRAWN_SIDE = 8192  # of the turned picture; a larger one is drawn smaller, to bound the memory
+from eqyolo.files import claim_outputs
 
 
 def detect(
@@ -26,61 +21,75 @@ def detect(
     conf: options.Conf = 0.25,
     iou: options.Iou = None,
     turns: Annotated[int, Option(help="Test-time rotation: merge 4 or 8 turned copies.")] = 1,
-    oriented: Annotated[bool, Option("--oriented", help="Fit an oriented box to each. Needs an Eq-YOLO.")] = False,
+    merge: Annotated[
+        Literal["mean", "max"], Option(help="With --turns: an object's mean score, or that of its best turn.")
+    ] = "mean",
+    oriented: Annotated[
+        bool, Option("--oriented", help="Fit rotated boxes to an upright Eq-YOLO's, and write YOLO-OBB labels.")
+    ] = False,
+    value_range: options.Range = None,
     json: options.Json = False,
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="Draw the boxes here. With --oriented, write YOLO-OBB labels too.")
-    ] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Draw the boxes here, with GeoJSON for a GeoTIFF.")] = None,
     device: options.Device = "cpu",
     overwrite: options.Overwrite = False,
 ) -> None:
     """Find objects in pictures, at any angle. A picture that cannot be read is reported, and the rest still run."""
     fixed_scale = None if scale == "auto" else options.scale_number(scale)
+    limits = options.value_range(value_range)
     import eqyolo
-    from eqyolo.inference.oriented import obb_label_text, why_not_oriented
+    from eqyolo.data.pictures import load_picture, shared_ranges
+    from eqyolo.inference.oriented import why_not_oriented
+    from eqyolo.inference.results import as_json
+    from eqyolo.inference.scale import search_scale
 
     _check_settings(angle, fixed_scale, conf, iou, turns)
     loaded = eqyolo.load(model, device)
     if oriented and (reason := why_not_oriented(loaded, turns)):
         raise EqyoloError(reason)
-    stems = _distinct_stems(images)
-    # Beside the labels' folder, not in it, where a picture called `classes` would put its own labels.
-    class_lines = "".join(f"{' '.join(name.split())}\n" for name in loaded.class_names).encode(errors="replace")
+    files = None
     if out:
-        check_target(out / f"{stems[0]}-detected.jpg", overwrite=True)
-    if out and oriented:
-        for stem in stems:
-            check_target(out / "labels" / f"{stem}.txt", overwrite)
-        listed = out / "classes.txt"
-        check_target(listed, overwrite or (listed.is_file() and listed.read_bytes() == class_lines))
+        from eqyolo.cli.detect_files import DetectFiles
 
-    def run(image: str, stem: str) -> dict[str, Any]:
-        picture = eqyolo.read_picture(image)
-        used_scale = eqyolo.best_scale(loaded, picture) if scale == "auto" else fixed_scale
+        files = DetectFiles(out, images, loaded, angle, oriented)
+
+    ranges = set()
+
+    def run(index: int, image: str) -> dict[str, Any]:
+        picture = load_picture(image, limits)
+        ranges.add(picture.value_range)
+        for note in picture.notes:
+            say(f"{image}: {note}")
         try:
-            found = loaded.detect(picture, angle, used_scale, conf, iou, turns)
+            search = search_scale(loaded, picture.pixels) if scale == "auto" else None
+            found = loaded.detect(
+                picture.pixels, angle, search.scale if search else fixed_scale, conf, iou, turns, merge
+            )
+            result = as_json(image, found, oriented)
         except EqyoloError as error:
             raise EqyoloError(f"{image}: {error}") from error
-        if scale == "auto":
-            say(f"{image}: scale {used_scale:g}")
+        if search:
+            say(f"{image}: scale {search.scale:g}{f'. {search.note}' if search.weak and len(found) else ''}")
         if not len(found):
-            say(f"{image}: nothing found. {loaded.purpose}{'' if scale == 'auto' else ' Try --scale auto.'}")
-        if out:
-            _draw(picture, found, angle, loaded.conventions.fill, oriented, out / f"{stem}-detected.jpg")
-        if out and oriented:
-            size = picture.shape[1], picture.shape[0]
-            write_file(out / "labels" / f"{stem}.txt", obb_label_text(found, size, angle))
-            write_file(out / "classes.txt", class_lines)
-        return _as_json(image, found, oriented)
+            say(f"{image}: nothing scores above {conf:g}. {loaded.purpose}{'' if search else ' Try --scale auto.'}")
+        if files:
+            files.write(index, picture, found)
+        return result
 
     results = []
-    with progress_bar("Detecting") as progress:
-        for done, (image, stem) in enumerate(zip(images, stems, strict=True), start=1):
+    with (
+        claim_outputs(files.paths if files else (), inputs=[*images, loaded.path], overwrite=overwrite),
+        progress_bar("Detecting") as progress,
+        redirect_stdout(sys.stderr),  # a user's function may print
+    ):
+        for index, image in enumerate(images):
             try:
-                results.append(run(image, stem))
+                results.append(run(index, image))
             except EqyoloError as error:
                 say(f"eqyolo: {error}")
-            progress(done, len(images))
+            progress(index + 1, len(images))
+    if len(ranges - {None}) > 1 and len(shared := shared_ranges(images)) == 1:
+        low, high = shared.popitem()[1]
+        say(f"Each picture had its own stretch. If they are tiles of one scene, give --range {low:g},{high:g}.")
     if results:
         print_json(results) if json else _print_tables(results)
     if len(results) < len(images):
@@ -99,40 +108,6 @@ def _check_settings(angle: float, scale: float | None, conf: float, iou: float |
     check_turns(turns)
 
 
-def _draw(picture: "Picture", found: "Detections", angle: float, fill: int, oriented: bool, path: Path) -> None:
-    import cv2
-
-    from eqyolo.figures.drawing import draw_detections
-
-    if (zoom := MAX_DRAWN_SIDE / max(found.size)) < 1:
-        size = max(round(picture.shape[1] * zoom), 1), max(round(picture.shape[0] * zoom), 1)
-        picture = cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
-        octagons = None if found.octagons is None else found.octagons * zoom
-        found = replace(found, boxes=found.boxes * zoom, octagons=octagons)
-    with replacing(path) as partial:
-        draw_detections(picture, found, angle, fill, oriented).save(partial, quality=92)
-
-
-def _distinct_stems(images: list[str]) -> list[str]:
-    stems: dict[str, str] = {}
-    for number, image in enumerate(images, start=1):
-        stem = Path(image).stem
-        while stem.casefold() in stems:
-            stem = f"{stem}-{number}"
-        stems[stem.casefold()] = stem
-    return list(stems.values())
-
-
-def _as_json(image: str, found: "Detections", oriented: bool) -> dict[str, Any]:
-    from eqyolo.inference.oriented import oriented_corners
-
-    detections = [asdict(detection) for detection in found]
-    if oriented:
-        for detection, corners in zip(detections, oriented_corners(found).tolist(), strict=True):
-            detection["corners"] = corners
-    return {"image": image, "width": found.size[0], "height": found.size[1], "detections": detections}
-
-
 def _print_tables(results: list[dict[str, Any]]) -> None:
     for result in results:
         rows = [
@@ -140,7 +115,7 @@ def _print_tables(results: list[dict[str, Any]]) -> None:
                 each["label"],
                 each["score"],
                 " ".join(f"{value:.1f}" for value in each["box"]),
-                ",".join(map(str, each["cell"].values())),
+                each["cell"] and ",".join(map(str, each["cell"].values())),
                 *([" ".join(f"{x:.1f},{y:.1f}" for x, y in each["corners"])] if "corners" in each else []),
             )
             for each in result["detections"]

@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Option
 
 from eqyolo.cli import options
-from eqyolo.files import check_target
 
 
 def export(
@@ -15,8 +14,7 @@ def export(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write a model as ONNX, with its class names, for plain ONNX Runtime."""
-    check_target(out, overwrite)
     import eqyolo
 
-    eqyolo.export_onnx(eqyolo.load(model).checkpoint, out)
+    eqyolo.export_onnx(eqyolo.load(model), out, overwrite)
     print(out)

@@ -5,10 +5,12 @@ import sys
 
 import numpy as np
 import pytest
+import rasterio
+from oracles.folders import write_digits
 from PIL import Image
 
 import eqyolo
-from eqyolo.cli import detect
+from eqyolo.cli import detect_files
 
 EQ = ("--model", "digits-eq")
 pytestmark = pytest.mark.usefixtures("pictures")
@@ -86,9 +88,59 @@ def test_pictures_of_one_name_get_drawings_of_their_own(cli, pictures):
 
 def test_a_huge_picture_is_drawn_smaller_with_its_boxes_in_place(cli, monkeypatch):
     Image.open("digits.png").crop((-1200, 0, 200, 134)).save("long.png")
-    monkeypatch.setattr(detect, "MAX_DRAWN_SIDE", 700)
+    monkeypatch.setattr(detect_files, "MAX_DRAWN_SIDE", 700)
     (result,) = json.loads(cli("detect", "long.png", *EQ, "--json", "--out", ".").out)
     drawn = np.asarray(Image.open("long-detected.jpg"))
     coloured = np.argwhere(np.ptp(drawn, axis=2) > 60)[:, 1]
     assert drawn.shape[1] == 700
-    assert coloured.min() == pytest.approx(min(each["box"][0] for each in result["detections"]) / 2, abs=5)
+    lefts = [round(each["box"][0] / 2) for each in result["detections"]]
+    assert coloured.min() > 550 and all(np.abs(coloured - left).min() <= 1 for left in lefts)  # tags stick out
+
+
+def test_earlier_results_are_replaced_only_when_asked_and_an_input_never(cli, pictures):
+    assert cli("detect", "digits.png", *EQ, "--out", ".").code == 0
+    first = (pictures / "digits-detected.jpg").read_bytes()
+    again = ("detect", "digits.png", *EQ, "--angle", 90, "--out", ".")
+    assert "--overwrite" in cli(*again).err
+    assert "inputs" in cli(*again, "--overwrite", "digits-detected.jpg").err
+    assert (pictures / "digits-detected.jpg").read_bytes() == first
+    assert cli(*again, "--overwrite").code == 0 and (pictures / "digits-detected.jpg").read_bytes() != first
+
+
+@pytest.mark.parametrize("named_by", ["data.yaml", "classes.txt", "numbers"])
+def test_labels_never_rename_the_classes_of_a_data_set(cli, pictures, named_by):
+    description = write_digits(pictures / "data", {"val": 1}, "abcdefghij")
+    if named_by != "data.yaml":
+        description.unlink()
+    if named_by == "classes.txt":
+        (pictures / "data" / named_by).write_text("\n".join("abcdefghij"))
+    before = set((pictures / "data").rglob("*"))
+    outcome = cli("detect", "digits.png", *EQ, "--oriented", "--out", "data", "--overwrite")
+    assert outcome.code == 2 and "holds a data set" in outcome.err and set((pictures / "data").rglob("*")) == before
+
+
+@pytest.mark.parametrize("angle", [0, 90])
+def test_a_geotiff_gets_its_boxes_in_longitude_and_latitude(cli, pictures, angle):
+    place = {"crs": "EPSG:3857", "transform": rasterio.Affine(0.5, 0, 1000, 0, -0.5, 2000)}
+    with rasterio.open("map.tif", "w", "GTiff", 120, 134, 3, dtype="uint8", **place) as file:
+        file.write(np.asarray(Image.open("digits.png")).transpose(2, 0, 1))
+    (upright,) = json.loads(cli("detect", "digits.png", *EQ, "--json").out)
+    assert cli("detect", "map.tif", "digits.png", *EQ, "--angle", angle, "--out", "out").code == 0
+    (path,) = (pictures / "out").glob("*.geojson")
+    features = json.loads(path.read_text())["features"]
+    assert features
+    for feature, detection in zip(features, upright["detections"], strict=True):
+        # So near the origin, a metre of Web Mercator is 1/111319.49 of a degree either way.
+        (ring,) = (np.array(feature["geometry"]["coordinates"]) * 111319.49 - (1000, 2000)) / (0.5, -0.5)
+        np.testing.assert_allclose([*ring.min(axis=0), *ring.max(axis=0)], detection["box"], atol=0.01)
+        assert feature["properties"]["label"] == detection["label"] and (ring[0] == ring[-1]).all()
+        assert np.linalg.det(np.diff(ring[:3], axis=0)) < 0  # anticlockwise on the map, where y points up
+
+
+def test_a_range_decides_how_a_deep_picture_is_read(cli):
+    Image.fromarray(np.asarray(Image.open("digits.png"))[..., 0].astype(np.uint16) * 4 + 1).save("deep.png")
+    found = [
+        json.loads(cli("detect", "deep.png", *EQ, "--json", "--range", text).out) for text in ("1-1021", "0,65535")
+    ]
+    assert found[0][0]["detections"] == json.loads(cli("detect", "digits.png", *EQ, "--json").out)[0]["detections"]
+    assert not found[1][0]["detections"]
