@@ -1,5 +1,8 @@
 """How long work reports back. To cancel the work, raise from the callback."""
 
+import html
+import sys
+import time
 from collections.abc import Callable
 
 Progress = Callable[[int, int], None]  # steps done, steps in all
@@ -12,3 +15,27 @@ def silent(done: int, total: int) -> None:
 def part_of(progress: Progress, part: int, parts: int) -> Progress:
     """Return the callback for one of several equal jobs."""
     return lambda done, total: progress(part * total + done, parts * total)
+
+
+def notebook_progress(title: str) -> Progress:
+    """Return a callback that draws a bar in a notebook, and does nothing elsewhere."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if not hasattr(shell, "kernel"):
+        return silent
+    from IPython.display import DisplayHandle
+
+    handle, first, drawn_at = DisplayHandle(), None, -float("inf")
+
+    def draw(done: int, total: int) -> None:
+        nonlocal first, drawn_at
+        now = time.monotonic()
+        if now - drawn_at < 0.5 and done < total:
+            return
+        show, first, drawn_at = handle.update if first else handle.display, first or (done, now), now
+        text = f"{title}: {done:,} of {total:,}"
+        if first[0] < done < total:
+            text += f", about {(now - first[1]) * (total - done) / (done - first[0]) / 60:.1f} minutes left"
+        bar = f'<progress value="{done}" max="{total}"></progress> {html.escape(text)}'
+        show({"text/html": bar, "text/plain": text}, raw=True)
+
+    return draw

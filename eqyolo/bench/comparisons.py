@@ -20,10 +20,10 @@ from eqyolo.data.labels import Labels
 from eqyolo.data.pictures import aerial_sample
 from eqyolo.explain.activations import as_batch
 from eqyolo.explain.costs import SIDE
-from eqyolo.explain.names import sheet_layers
-from eqyolo.explain.saliency import CellOutputs, all_maps
+from eqyolo.explain.layers import sheet_layers
 from eqyolo.explain.subject import Subject
-from eqyolo.inference.model import Model, load
+from eqyolo.inference.loading import load
+from eqyolo.inference.model import Model
 from eqyolo.replicas import Replicas
 from eqyolo.training.feed import open_feed
 from eqyolo.training.recipe import Recipe

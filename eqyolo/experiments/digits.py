@@ -1,17 +1,17 @@
-"""On OD-MNIST: the Eq-YOLO paper's Fig. 1a, its box read-outs, and accuracy against the number of labels."""
+"""On OD-MNIST: the Eq-YOLO paper's Fig. 1a, and its box read-outs."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from eqyolo.data.digits import OD_MNIST, glyphs, od_mnist
+from eqyolo.data.digits import OD_MNIST, od_mnist
 from eqyolo.evaluation.evaluate import evaluate
 from eqyolo.experiments.lab import Figures, Lab, Table, spread
 from eqyolo.inference.model import Model
 from eqyolo.models.architecture import STRIDES, BoxReadout
 from eqyolo.training.recipe import Recipe
 
-EQ = Recipe("eq", steps=400, turns="90", mirrors=True)  # the paper's augmentation
+EQ = Recipe("eq", steps=400, turns="90", mirrors=True, clutter=False)  # the paper's augmentation
 YOLO = replace(EQ, arch="yolo")
 EQUIVARIANCE_SCENES = 20
 
@@ -32,7 +32,7 @@ def quarter_turn_box_error(model: Model, picture: np.ndarray) -> float:
     return float(np.concatenate(errors).mean())
 
 
-def _measure(model: Model) -> Figures:
+def measure(model: Model) -> Figures:
     test = od_mnist("test")
     result = evaluate(model, test, angle=None)
     box_error = np.mean([quarter_turn_box_error(model, item.read()) for item in test.items[:EQUIVARIANCE_SCENES]])
@@ -51,7 +51,7 @@ def paper_figure(lab: Lab) -> list[Table]:
     }
     rows = []
     for name, recipe in recipes.items():
-        runs = lab.runs(OD_MNIST, recipe, _measure)
+        runs = lab.runs(OD_MNIST, recipe, measure)
         rows.append(
             [
                 name,
@@ -72,27 +72,8 @@ def readouts(lab: Lab) -> list[Table]:
     }
     rows = []
     for readout, name in names.items():
-        runs = lab.runs(OD_MNIST, replace(EQ, box_readout=readout), _measure)
+        runs = lab.runs(OD_MNIST, replace(EQ, box_readout=readout), measure)
         rows.append(
             [name, spread(runs, "ap50"), spread(runs, "ap50_95"), f"{np.mean([run['box_error'] for run in runs]):.1g}"]
         )
     return [Table("Box read-outs of Eq-YOLO", ("read-out", "mAP50", "mAP50-95", "quarter-turn error, px"), rows)]
-
-
-def label_counts(lab: Lab) -> list[Table]:
-    """Without mirrors, which make 2 and 5 alike: with them a short run is held back by its steps, not its labels."""
-    classes, per_class = glyphs("train").shape[:2]
-    rows = [
-        [
-            f"{classes * round(fraction * per_class):,}",
-            *(
-                spread(
-                    lab.runs(OD_MNIST, replace(recipe, fraction=fraction, turns="full", mirrors=False), _measure),
-                    "ap50",
-                )
-                for recipe in (YOLO, EQ)
-            ),
-        ]
-        for fraction in (0.1, 1 / 3, 1.0)
-    ]
-    return [Table("mAP50 against the number of labelled digits", ("labelled digits", "YOLOv8", "Eq-YOLO"), rows)]

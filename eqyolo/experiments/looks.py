@@ -8,10 +8,11 @@ from eqyolo.data.open import open_dataset
 from eqyolo.experiments.lab import Lab, Table
 from eqyolo.explain.names import TARGETS
 from eqyolo.explain.saliency import saliency_sheet
-from eqyolo.explain.subject import Subject, Thing
+from eqyolo.explain.subject import SelectedObject, Subject
 from eqyolo.inference.canvas import Canvas
 from eqyolo.inference.detections import DEFAULT_CONF
-from eqyolo.inference.model import Model, load
+from eqyolo.inference.loading import load
+from eqyolo.inference.model import Model
 
 OBJECTS = 100
 LAYERS = ("backbone.stage4", "backbone.stage8")
@@ -36,7 +37,7 @@ def _found_objects(model: Model, dataset: Dataset) -> list[Subject]:
         left, top = np.maximum(box[:2] - WINDOW_REACH / scale, 0).astype(int)
         right, bottom = (box[2:] + WINDOW_REACH / scale).astype(int)
         canvas = Canvas(model.resize(item.read()[top:bottom, left:right], scale))
-        subjects.append(Subject(model, canvas, Thing(tuple((box - (left, top, left, top)).tolist()))))
+        subjects.append(Subject(model, canvas, SelectedObject(tuple((box - (left, top, left, top)).tolist()))))
     return [subject for subject in subjects if subject.answer.scores[0] > DEFAULT_CONF]
 
 
@@ -65,7 +66,7 @@ def cell_findings(lab: Lab) -> list[Table]:
         for layer in LAYERS:
             reaches = []
             for subject in subjects:
-                box, maps = subject.canvas_box.reshape(2, 2), saliency_sheet(subject, LAYERS)[layer]
+                box, maps = subject.canvas_box.reshape(2, 2), saliency_sheet(subject, LAYERS)[layer][: len(TARGETS)]
                 stride = subject.window.size[0] / maps.shape[-1]
                 reaches.append([shape_of(values, stride, box.mean(axis=0)) / (box[1] - box[0]) for values in maps])
             across, down = np.moveaxis(np.array(reaches), -1, 0)

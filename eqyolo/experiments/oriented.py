@@ -8,9 +8,11 @@ from eqyolo.data.labels import Labels
 from eqyolo.data.open import open_dataset
 from eqyolo.errors import EqyoloError
 from eqyolo.experiments.lab import Lab, Table
+from eqyolo.geometry.rotated import axis_angle, axis_error, boxes_to_corners, rotated_iou
 from eqyolo.inference.affine import turning
 from eqyolo.inference.canvas import Canvas
-from eqyolo.inference.model import Model, load
+from eqyolo.inference.loading import load
+from eqyolo.inference.model import Model
 from eqyolo.inference.oriented import oriented_corners
 from eqyolo.inference.tracking import mismatch
 
@@ -18,18 +20,6 @@ MIN_ELONGATION = 1.7
 MAX_TILT = 2.0
 ANGLES = (0, 15, 30, 45, 60, 75)
 MAX_PICTURES = 20
-
-
-def axis_of(corners: np.ndarray) -> float:
-    """Return the direction of a rectangle's long side, in degrees."""
-    x, y = max(corners[1] - corners[0], corners[2] - corners[1], key=lambda side: side @ side)
-    return float(np.degrees(np.arctan2(y, x)))
-
-
-def rotated_iou(first: np.ndarray, second: np.ndarray) -> float:
-    polygons = [(corners - first[0]).astype(np.float32) for corners in (first, second)]
-    shared = cv2.intersectConvexConvex(polygons[0], polygons[1])[0]
-    return shared / (sum(cv2.contourArea(polygon) for polygon in polygons) - shared)
 
 
 def edge_tilt(picture: Picture, box: np.ndarray) -> float:
@@ -49,7 +39,7 @@ def _along_an_axis(picture: Picture, labels: Labels) -> Labels:
     )
     slim = labels[(labels.classes == 0) & uncut & (sides.max(axis=1) >= MIN_ELONGATION * sides.min(axis=1).clip(4))]
     slim = slim[np.array([edge_tilt(picture, box) <= MAX_TILT for box in slim.boxes], bool)]
-    return Labels.of_outlines(list(slim.boxes[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2)), slim.classes)
+    return Labels.of_outlines(list(boxes_to_corners(slim.boxes)), slim.classes)
 
 
 def measure(model: Model, dataset: Dataset) -> np.ndarray:
@@ -70,9 +60,8 @@ def measure(model: Model, dataset: Dataset) -> np.ndarray:
                     rows.append((angle, np.nan, np.nan))
                     continue
                 corners = fitted[apart.argmin()]
-                rows.append(
-                    (angle, abs((axis_of(corners) - axis_of(outline) + 90) % 180 - 90), rotated_iou(outline, corners))
-                )
+                error = axis_error(axis_angle(corners), axis_angle(outline))
+                rows.append((angle, float(error), float(rotated_iou(outline, corners))))
     if not rows:
         raise EqyoloError(f"{dataset.source} has no {dataset.class_names[0]} that lies along an axis.")
     return np.array(rows)

@@ -29,13 +29,13 @@ SIZES: dict[Size, tuple[float, float, int]] = {
     "l": (1.00, 1.00, 512),
     "x": (1.00, 1.25, 512),
 }
-LEAN_CHANNELS = {2: 16, 4: 32, 8: 48, 16: 64, 32: 64}  # by stride
+LEAN_CHANNELS = {2: 16, 4: 32, 8: 32, 16: 64, 32: 64}  # by stride; a CPU's kernels take channels in blocks of 16
 
 # The distances, in cells, that the bins stand for. A cell beside a thin box needs one below zero.
 BIN_VALUES: dict[Bins, tuple[float, ...]] = {
     "whole": tuple(range(BINS)),
     "signed": (-1, -0.5, 0, 0.5, 1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10, 12.5, 15),
-    "none": (1,),
+    "none": (1,),  # no distribution: the network gives the distance itself, less this
 }
 
 
@@ -66,4 +66,4 @@ class Architecture:
         return math.ceil(min(32 * stride, most) * width / 8) * 8
 
     def repeats(self, at_full_depth: int) -> int:
-        return 1 if self.size == "lean" else max(round(at_full_depth * SIZES[self.size][0]), 1)
+        return max(round(at_full_depth * SIZES["n" if self.size == "lean" else self.size][0]), 1)

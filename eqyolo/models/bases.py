@@ -1,30 +1,29 @@
-"""Steerable bases over C8. escnn solves them once, for a new Eq-YOLO; checkpoints then carry them."""
+"""Steerable bases over C8. escnn solved them, the package ships them, and each checkpoint carries its own."""
 
-import warnings
 from dataclasses import dataclass
+from importlib.resources import files
 
-import torch
 from jaxtyping import Float
+from safetensors.torch import load
 from torch import Tensor
-
-from eqyolo.errors import EqyoloError
-from eqyolo.models.architecture import ORIENTATIONS
 
 Basis = Float[Tensor, "element 8 size size"]  # each element in its 8 turned copies
 
 
 @dataclass(frozen=True)
 class Rings:
-    """A kernel's band limit, in escnn's terms: Gaussian rings, each with angular frequencies up to twice its radius."""
+    """A kernel's band limit, in escnn's terms: Gaussian rings, with angular frequencies up to `cutoff` × radius."""
 
     size: int
     radii: tuple[float, ...]
     widths: tuple[float, ...]
+    cutoff: float = 2.0
 
 
 STEM_RINGS = Rings(6, (0.0, 1.0, 2.0), (0.8, 0.7, 0.6))
 # At width 0.35 a corner weighs half an edge, so a second derivative is as strong along a diagonal as along an axis.
-BODY_RINGS = Rings(3, (0.0, 1.0), (0.005, 0.35))
+BODY_RINGS = Rings(3, (0.0, 1.0), (0.005, 0.35), cutoff=3.0)
+UP_TO_FREQUENCY_2 = 6  # of its 8 elements
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,33 +31,14 @@ class Bases:
     stem: Basis
     body: Basis
 
+    def smoother(self) -> "Bases":
+        """Drop the 3×3 filters' frequency 3. It sharpens boxes, but the lattice aliases it, so it fails at 45°.
 
-def solve_bases() -> Bases:
-    return Bases(_solve(STEM_RINGS), _solve(BODY_RINGS))
+        That matters wherever nothing but equivariance teaches the diagonals.
+        """
+        return Bases(self.stem, self.body[:UP_TO_FREQUENCY_2])
 
 
-def _solve(rings: Rings) -> Basis:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # it misses py3nj, which only 3-D groups use
-            from escnn import gspaces, nn
-    except (ImportError, ValueError) as error:  # a ValueError is lie-learn meeting a NumPy that it was not built for
-        raise EqyoloError(
-            "Training a new Eq-YOLO needs escnn. Install it with the command under 'Train' in the README, "
-            "or fine-tune a shipped model instead, as with --init aerial-eq."
-        ) from error
-
-    plane = gspaces.rot2dOnR2(ORIENTATIONS)
-    lifting = nn.R2Conv(
-        nn.FieldType(plane, [plane.trivial_repr]),
-        nn.FieldType(plane, [plane.regular_repr]),
-        rings.size,
-        rings=list(rings.radii),
-        sigma=list(rings.widths),
-        frequencies_cutoff=2.0,
-        initialize=False,
-    )
-    with torch.no_grad():
-        elements = torch.stack([lifting.basisexpansion(one) for one in torch.eye(len(lifting.weights))])
-    # escnn gives each element norm 1 over all 8 copies; here one copy has norm 1 on average.
-    return elements.reshape(-1, ORIENTATIONS, rings.size, rings.size) * ORIENTATIONS**0.5
+def shipped_bases() -> Bases:
+    """Return the bases of a new Eq-YOLO: those that `escnn_layers.solve_bases` gives, with no need for escnn."""
+    return Bases(**load((files("eqyolo_assets") / "bases.safetensors").read_bytes()))

@@ -2,22 +2,23 @@
 
 import json
 import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, get_args
+from typing import Annotated, Any, Literal
 
 import torch
+from pydantic import BaseModel, Field, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
 from eqyolo.errors import EqyoloError
 from eqyolo.files import write_file
-from eqyolo.models.architecture import ORIENTATIONS, Architecture, BoxReadout, ClassPooling, Kind, Size
+from eqyolo.models.architecture import ORIENTATIONS, Architecture
 from eqyolo.models.bases import Bases
 from eqyolo.models.detector import Detector
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 lacks `oriented` and `bins`, whose defaults are what it meant
 METADATA_KEY = "eqyolo"
 MAX_CLASSES = 10_000
 MAX_LETTERBOX = 16_384
@@ -58,6 +59,16 @@ class Checkpoint:
     training: dict[str, Any] = field(default_factory=dict)  # the settings that made it, for the record
 
 
+class _Header(BaseModel, extra="ignore", defer_build=True):
+    format: Literal["checkpoint"] = "checkpoint"
+    version: int = FORMAT_VERSION
+    architecture: Architecture
+    class_names: tuple[str, ...]
+    conventions: Conventions
+    object_size: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None
+    training: dict[str, Any]
+
+
 def write_tensors(path: Path, tensors: dict[str, Tensor], header: dict[str, Any]) -> None:
     contiguous = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     write_file(path, save(contiguous, {METADATA_KEY: json.dumps(header)}))
@@ -70,7 +81,7 @@ def read_tensors(path: Path, name: str) -> tuple[dict[str, Tensor], dict[str, An
             return {key: file.get_tensor(key) for key in file.keys()}, dict(header)  # noqa: SIM118
     except KeyError:
         raise EqyoloError(f"{name} holds bare tensors: it is a safetensors file, but no eqyolo checkpoint.") from None
-    except (SafetensorError, OSError, ValueError, TypeError) as error:
+    except (SafetensorError, OSError, ValueError, TypeError, RecursionError) as error:
         raise EqyoloError(f"{name} is damaged, cut short or not a checkpoint ({error}).") from error
 
 
@@ -82,56 +93,52 @@ def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
     """Write filters in half precision, and norms, biases and bases in full."""
     detector = checkpoint.detector
     weights = {name: tensor.half() if tensor.ndim > 1 else tensor for name, tensor in detector.state_dict().items()}
-    header = {
-        "format": "checkpoint",
-        "version": FORMAT_VERSION,
-        "architecture": asdict(detector.architecture),
-        "class_names": checkpoint.class_names,
-        "conventions": asdict(checkpoint.conventions),
-        "object_size": checkpoint.object_size,
-        "training": checkpoint.training,
-    }
-    write_tensors(path, weights | bases_tensors(detector.bases), header)
+    header = _Header(
+        architecture=detector.architecture,
+        class_names=checkpoint.class_names,
+        conventions=checkpoint.conventions,
+        object_size=checkpoint.object_size,
+        training=checkpoint.training,
+    )
+    write_tensors(path, weights | bases_tensors(detector.bases), header.model_dump())
 
 
 def read_checkpoint(path: Path, name: str) -> Checkpoint:
-    tensors, header = read_tensors(path, name)
-    if header.get("format") == "resume":
+    """Read a checkpoint of any version so far.
+
+    Args:
+        path: The file.
+        name: What to call it in an error.
+    """
+    tensors, stored = read_tensors(path, name)
+    if stored.get("format") == "resume":
         raise EqyoloError(f"{name} is the state of an unfinished run, not a checkpoint. Run its command again.")
-    if header.get("version") != FORMAT_VERSION:
-        raise EqyoloError(
-            f"{name} has checkpoint format {header.get('version')}, and this eqyolo reads {FORMAT_VERSION}. Upgrade it."
-        )
+    if stored.get("version") not in range(1, FORMAT_VERSION + 1):
+        known = f"this eqyolo reads 1 to {FORMAT_VERSION}"
+        raise EqyoloError(f"{name} has checkpoint format {stored.get('version')!r:.20}, and {known}. Upgrade it.")
     try:
-        architecture = _architecture(header["architecture"])
-        class_names = tuple(str(class_name) for class_name in header["class_names"])
-        if len(class_names) != architecture.classes:
+        header = _Header.model_validate(stored)
+        if len(header.class_names) != header.architecture.classes:
             raise ValueError("its class names do not fit its head")
-        bases = _pop_bases(tensors) if architecture.has_orientations else None
-        stored = header["conventions"]
-        letterbox = stored["letterbox"] and (int(stored["letterbox"][0]), int(stored["letterbox"][1]))
-        conventions = Conventions(int(stored["fill"]), float(stored["scale"]), letterbox)
-        detector = restore_detector(architecture, bases, tensors)
-        object_size = float(header["object_size"]) if header["object_size"] else None
-        return Checkpoint(detector, class_names, conventions, object_size, dict(header["training"]))
-    except (LookupError, TypeError, ValueError, OverflowError) as error:
-        reason = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise EqyoloError(f"{name} is a damaged checkpoint: {reason}.") from error
+        bases = pop_bases(tensors) if header.architecture.has_orientations else None
+        detector = restore_detector(header.architecture, bases, tensors)
+    except (KeyError, ValueError) as error:
+        raise EqyoloError(f"{name} is a damaged checkpoint: {_reason(error)}.") from error
+    return Checkpoint(detector, header.class_names, header.conventions, header.object_size, header.training)
 
 
-def _architecture(stored: dict[str, Any]) -> Architecture:
-    architecture = Architecture(**stored)
-    choices = {"kind": Kind, "size": Size, "class_pooling": ClassPooling, "box_readout": BoxReadout}
-    for setting, known in choices.items():
-        if getattr(architecture, setting) not in get_args(known):
-            raise ValueError(f"its {setting} '{getattr(architecture, setting)}' is unknown to this eqyolo")
-    return architecture
+def _reason(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        setting = ".".join(map(str, first["loc"]))
+        return f"it lacks '{setting}'" if first["type"] == "missing" else f"its {setting} is wrong ({first['msg']})"
+    return f"it lacks {error}" if isinstance(error, KeyError) else str(error)
 
 
-def _pop_bases(tensors: dict[str, Tensor]) -> Bases:
+def pop_bases(tensors: dict[str, Tensor]) -> Bases:
     stem, body = tensors.pop("bases.stem").float(), tensors.pop("bases.body").float()
     for basis, parity in ((stem, 0), (body, 1)):  # only an even stem and an odd body keep the grids centred
-        size = basis.shape[-1]
+        size = basis.shape[-1] if basis.ndim else 0
         if basis.shape[1:] != (ORIENTATIONS, size, size) or size % 2 != parity or not 0 < basis.numel() < 10_000:
             raise ValueError("its bases have the wrong shape")
         if not basis.isfinite().all():

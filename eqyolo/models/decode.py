@@ -1,4 +1,4 @@
-"""From a cell's logits to its box, in tensors that gradients can flow through."""
+"""What a network's cells say, and where they lie. `geometry.decode` makes boxes of it."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from eqyolo.models.architecture import BINS, STRIDES
+from eqyolo.models.architecture import STRIDES
 
 
 class CellOutputs(NamedTuple):
@@ -30,21 +30,7 @@ def cell_table(height: int, width: int) -> Float[Tensor, "cell 3"]:
         return torch.cat(grids)
 
 
-def expected_distances(logits: Float[Tensor, "*any bin cell"]) -> Float[Tensor, "*any cell"]:
-    """Return the mean of each distribution over bins, in cells."""
-    bins = torch.arange(BINS, dtype=logits.dtype, device=logits.device)
-    return (logits.softmax(dim=-2) * bins[:, None]).sum(dim=-2)
-
-
 def rectangles_from_logits(logits: Float[Tensor, "batch 6 cell"]) -> Float[Tensor, "batch 5 cell"]:
     """Read x, y, the logs of length and width, and a vector at twice the axis's angle, which a half turn keeps."""
     angle = torch.atan2(logits[:, 5:6], logits[:, 4:5]) / 2
     return torch.cat([logits[:, :2], logits[:, 2:4].exp(), angle], dim=1)
-
-
-def boxes_from(
-    distances: Float[Tensor, "*batch cell 4"], cells: Float[Tensor, "cell 3"]
-) -> Float[Tensor, "*batch cell 4"]:
-    """Return x1, y1, x2, y2 in pixels, from the distances in cells to the left, top, right and bottom."""
-    centres, reach = cells[:, :2], distances * cells[:, 2:]
-    return torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], dim=-1)

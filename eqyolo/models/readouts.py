@@ -22,7 +22,24 @@ class OrientationSoftMax(nn.Module):
         return planes.unflatten(1, (-1, ORIENTATIONS)).logsumexp(dim=2) - math.log(ORIENTATIONS)
 
 
-class DistanceConv(SteerableConv):
+class FieldReadout(SteerableConv):
+    """A 1×1 convolution to fields, followed by a fixed linear map that is folded into its filters."""
+
+    def __init__(self, in_channels: int, fields: int, band_limited: bool) -> None:
+        super().__init__(in_channels, fields * ORIENTATIONS, pointwise_basis(), bias=True, band_limited=band_limited)
+
+    def filters(self) -> tuple[Filters, Tensor]:
+        weight, bias = super().filters()
+        assert bias is not None
+        with torch.autocast(bias.device.type, enabled=False):
+            return self.read(weight), self.read(bias)
+
+    def read(self, rows: Tensor) -> Tensor:
+        """Apply the fixed map to a tensor whose first axis is the fields' channels."""
+        raise NotImplementedError
+
+
+class DistanceConv(FieldReadout):
     """A 1×1 convolution to `direction × bin` logits, by one of the paper's three read-outs (its section 3.2).
 
     - `one-field`: a bin has one field, whose orientations are the directions.
@@ -31,17 +48,10 @@ class DistanceConv(SteerableConv):
     """
 
     def __init__(self, in_channels: int, readout: BoxReadout, bins: int, directions: int, band_limited: bool) -> None:
-        fields_per_bin = 1 if readout == "one-field" else 4
-        out_channels = fields_per_bin * bins * ORIENTATIONS
-        super().__init__(in_channels, out_channels, pointwise_basis(), bias=True, band_limited=band_limited)
+        super().__init__(in_channels, bins if readout == "one-field" else 4 * bins, band_limited)
         self.readout, self.bins, self.directions = readout, bins, DIRECTIONS[:directions]
 
-    def filters(self) -> tuple[Filters, Tensor]:
-        weight, bias = super().filters()
-        assert bias is not None
-        return self._by_direction(weight), self._by_direction(bias)
-
-    def _by_direction(self, rows: Tensor) -> Tensor:
+    def read(self, rows: Tensor) -> Tensor:
         estimates = rows.unflatten(0, (-1, self.bins, ORIENTATIONS))
         if self.readout == "first-orientation":
             return estimates[:, :, 0].flatten(0, 1)
@@ -49,7 +59,7 @@ class DistanceConv(SteerableConv):
         return aligned.mean(dim=0)[:, self.directions].transpose(0, 1).flatten(0, 1)
 
 
-class RectangleConv(SteerableConv):
+class RectangleConv(FieldReadout):
     """A 1×1 convolution to a rectangle's 6 logits, each a Fourier component of a field over its orientations.
 
     Frequency 1 turns with the picture, and gives the centre. Frequency 0 is invariant, and gives the two sides.
@@ -57,15 +67,11 @@ class RectangleConv(SteerableConv):
     """
 
     def __init__(self, in_channels: int, band_limited: bool) -> None:
-        super().__init__(in_channels, 4 * ORIENTATIONS, pointwise_basis(), bias=True, band_limited=band_limited)
+        super().__init__(in_channels, 4, band_limited)
 
-    def filters(self) -> tuple[Filters, Tensor]:
-        weight, bias = super().filters()
-        assert bias is not None
-        angles = torch.arange(ORIENTATIONS, dtype=torch.float64, device=bias.device) * 2 * math.pi / ORIENTATIONS
+    def read(self, rows: Tensor) -> Tensor:
+        angles = torch.arange(ORIENTATIONS, dtype=torch.float64) * 2 * math.pi / ORIENTATIONS
         centre = torch.stack([angles.cos(), -angles.sin()]) / 2  # y points down
         side = torch.ones_like(angles)[None] / ORIENTATIONS
         axis = torch.stack([(2 * angles).cos(), (2 * angles).sin()]) / 2
-        components = torch.block_diag(centre, side, side, axis).float()
-        with torch.autocast(bias.device.type, enabled=False):
-            return torch.tensordot(components, weight, dims=1), components @ bias
+        return torch.tensordot(torch.block_diag(centre, side, side, axis).to(rows), rows, dims=1)

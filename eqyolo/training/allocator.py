@@ -12,7 +12,7 @@ LARGEST_KEPT_BLOCK = 32 << 20  # the most that glibc allows
 
 
 def keep_freed_memory() -> None:
-    """This holds for the whole process, until it ends."""
+    """This holds for the whole process until it ends, so only commands call it, and no library function."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_TRIM_THRESHOLD, KEPT_BYTES)

@@ -1,6 +1,5 @@
 """Task-aligned assignment (Feng et al., TOOD, 2021), as YOLOv8 uses it: which cells answer for which object."""
 
-import math
 from dataclasses import dataclass
 
 import torch
@@ -8,11 +7,12 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from eqyolo.models.architecture import STRIDES
+from eqyolo.training.overlap import TINY, complete_iou, in_frame, rectangle_iou
 
 CELLS_PER_OBJECT = 10
 SCORE_POWER = 0.5
 OVERLAP_POWER = 6.0
-TINY = 1e-9
+LEAST_REACH = 0.71 * STRIDES[0]  # a circle of this radius holds a cell's centre, wherever it lies
 
 
 @dataclass(frozen=True)
@@ -21,10 +21,13 @@ class Targets:
 
     boxes: Float[Tensor, "batch object 4"]
     classes: Int[Tensor, "batch object"]  # -1 for padding
+    rectangles: Float[Tensor, "batch object 5"]  # all 0 where a label gives none
+    estimated: Bool[Tensor, "batch object"]  # only the box's centre is known, as for an upright label turned obliquely
     ignored: Float[Tensor, "batch region 4"]  # crowds and slivers of cut objects: neither object nor background
+    labelled: Bool[Tensor, "batch class"]  # the classes that each picture's data set labels
 
     def to(self, device: torch.device) -> "Targets":
-        return Targets(self.boxes.to(device), self.classes.to(device), self.ignored.to(device))
+        return Targets(*(tensor.to(device) for tensor in vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -34,24 +37,10 @@ class Assignment:
     picture: Int[Tensor, " match"]
     cell: Int[Tensor, " match"]
     boxes: Float[Tensor, "match 4"]
+    rectangles: Float[Tensor, "match 5"]
+    estimated: Bool[Tensor, " match"]
     classes: Int[Tensor, " match"]
     scores: Float[Tensor, " match"]  # the score that the cell should give
-
-
-def complete_iou(first: Float[Tensor, "*any 4"], second: Float[Tensor, "*any 4"]) -> Float[Tensor, "*any"]:
-    """IoU, less penalties for distant centres and unlike shapes (Zheng et al., 2020)."""
-    first_low, first_high, second_low, second_high = first[..., :2], first[..., 2:], second[..., :2], second[..., 2:]
-    first_size, second_size = first_high - first_low, second_high - second_low
-    shared = (torch.minimum(first_high, second_high) - torch.maximum(first_low, second_low)).clamp(min=0)
-    overlap = shared[..., 0] * shared[..., 1]
-    areas = first_size[..., 0] * first_size[..., 1] + second_size[..., 0] * second_size[..., 1]
-    iou = overlap / (areas - overlap + TINY)
-
-    hull = torch.maximum(first_high, second_high) - torch.minimum(first_low, second_low)
-    apart = (first_low + first_high - second_low - second_high).square().sum(-1) / 4 / (hull.square().sum(-1) + TINY)
-    slopes = [torch.atan(size[..., 0] / (size[..., 1] + TINY)) for size in (first_size, second_size)]
-    unlike = (2 / math.pi * (slopes[0] - slopes[1])).square()
-    return iou - apart - unlike * (unlike / (1 - iou + unlike + 1e-7)).detach()
 
 
 def inside(boxes: Float[Tensor, "batch box 4"], centres: Float[Tensor, "cell 2"]) -> Bool[Tensor, "batch box cell"]:
@@ -96,19 +85,36 @@ def _group_maxima(groups: Int[Tensor, " pair"], values: Float[Tensor, " pair"], 
 def assign(
     scores: Float[Tensor, "batch class cell"],
     boxes: Float[Tensor, "batch cell 4"],
+    rectangles: Float[Tensor, "batch cell 5"] | None,
     cells: Float[Tensor, "cell 3"],
     targets: Targets,
 ) -> Assignment:
-    """Give each object the cells inside it that already agree with it best, in class and in box."""
+    """Give each object the cells inside it that already agree with it best, in class and in box.
+
+    Where both network and label give a rectangle, inside and agreement go by that: the upright boxes of a diagonal
+    row of cars cover each other.
+    """
     present = targets.classes >= 0
     pictures, truths, classes = present.nonzero()[:, 0], targets.boxes[present], targets.classes[present]
-    # A box thinner than the finest stride could fall between all centres, and would never be learnt.
+    # A thin box could fall between all centres. Near the border of two cells, both must learn it, or each is unsure.
     middles = (truths[:, :2] + truths[:, 2:]) / 2
-    halves = ((truths[:, 2:] - truths[:, :2]) / 2).clamp(min=STRIDES[0] / 2 + 1e-3)
+    halves = ((truths[:, 2:] - truths[:, :2]) / 2).clamp(min=LEAST_REACH)
     target, cell = _cells_within(torch.cat([middles - halves, middles + halves], dim=-1), cells)
+    true_rectangles = targets.rectangles[present]
+    if rectangles is not None:
+        frames = true_rectangles[target]
+        reach = (frames[:, 2:4] / 2).clamp(min=LEAST_REACH)
+        within = (in_frame(cells[cell, None, :2], frames)[:, 0].abs() < reach).all(dim=1) | (frames[:, 2] == 0)
+        target, cell = target[within], cell[within]
     picture = pictures[target]
 
-    overlap = complete_iou(truths[target], boxes[picture, cell]).clamp(min=TINY**0.25)
+    # An estimated box meets the cell's half way, so that the estimate's error does not lower the cell's score.
+    estimated, found = targets.estimated[present], boxes[picture, cell]
+    overlap = complete_iou(truths[target].lerp(found, 0.5 * estimated[target, None]), found)
+    if rectangles is not None:
+        rotated = true_rectangles[target, 2] > 0
+        overlap[rotated] = rectangle_iou(rectangles[picture, cell][rotated], true_rectangles[target[rotated]])
+    overlap = overlap.clamp(min=TINY**0.25)
     alignment = scores[picture, classes[target], cell] ** SCORE_POWER * overlap**OVERLAP_POWER
     chosen = (_ranks(target, alignment) < CELLS_PER_OBJECT) & (alignment > 0)
     # A cell that several objects chose goes to the object that its box overlaps most.
@@ -120,4 +126,5 @@ def assign(
     target, overlap, alignment = target[chosen], overlap[chosen], alignment[chosen]
     best_overlap, best_alignment = (_group_maxima(target, values, len(truths)) for values in (overlap, alignment))
     wanted = alignment * best_overlap / (best_alignment + TINY)
-    return Assignment(picture[chosen], cell[chosen], truths[target], classes[target], wanted)
+    labels = truths[target], true_rectangles[target], estimated[target], classes[target]
+    return Assignment(picture[chosen], cell[chosen], *labels, wanted)

@@ -1,25 +1,33 @@
 """Training scenes from a data set's pictures: small crops, mostly round an object, resized, turned and recoloured."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import cv2
 import numpy as np
+from jaxtyping import Bool
 
 from eqyolo.data.dataset import Item, Picture
 from eqyolo.data.labels import Labels
-from eqyolo.inference.affine import translation
-from eqyolo.inference.boxes import areas
+from eqyolo.geometry.boxes import box_area
+from eqyolo.geometry.decode import rectangles_from_corners
+from eqyolo.geometry.rotated import boxes_to_corners
+from eqyolo.inference.affine import Affine, transform, translation
 from eqyolo.inference.canvas import warp
 from eqyolo.models.checkpoint import GREY
 from eqyolo.training.photometry import rephotograph
+from eqyolo.training.scenes import Scene
 from eqyolo.training.turns import Turns
 
-SIZE_RANGE = (0.6, 1.6)
+SIZE_RANGE = (0.5, 1.6)
 STRETCH = 0.15
 ALIASING_SCALE = 0.55
 OBJECT_SHARE = 0.7  # of the crops; the rest fall anywhere, to learn the background
 MIN_VISIBLE = 0.5  # of a cut object's area; with less, it is neither object nor background
+WHOLE = 0.8  # of a cut object's area; with less, its rectangle is not asked for
+REPHOTOGRAPHED_SHARE = 0.7
+SQUARE_SHARE = 0.6  # of the crops of upright labels keep to quarter turns, since only those show the true boxes
+INVERTED_SHARE = 0.4
 POOL_BYTES = 600_000_000
 NEW_PICTURES_PER_STEP = 2
 
@@ -33,42 +41,58 @@ def _visit_weights(labels: Labels, class_counts: np.ndarray) -> np.ndarray:
 
 
 class CropScenes:
-    """Reads pictures as it goes: crops come from a pool of bounded memory that moves through a large data set."""
+    """Reads pictures as it goes: crops come from a pool of bounded memory that moves through a large data set.
 
-    def __init__(self, items: Sequence[Item], size: int, scale: float, turns: Turns, seed: int) -> None:
+    Args:
+        items: The pictures, with their labels in the model's classes.
+        size: A crop's side.
+        scale_of: What a picture is resized by, before the random change of size.
+        turns: How crops may be turned and mirrored.
+        seed: Orders the pictures.
+        fill: The grey level round a picture.
+        labelled: Which of the model's classes these pictures have labels for. By default, all.
+        invert: Whether some crops have black and white swapped.
+    """
+
+    def __init__(
+        self,
+        items: Sequence[Item],
+        size: int,
+        scale_of: Callable[[Item], float],
+        turns: Turns,
+        seed: int,
+        fill: int = GREY,
+        labelled: Bool[np.ndarray, " class"] | None = None,
+        invert: bool = False,
+    ) -> None:
         self.items = [items[index] for index in np.random.default_rng(seed).permutation(len(items))]
-        self.size, self.scale, self.turns = size, scale, turns
-        self.stored_scale = min(scale * SIZE_RANGE[1], 1.0)  # keeps all the detail that any crop can show
+        self.size, self.turns, self.fill, self.labelled = size, turns, fill, labelled
+        self.invert = invert
+        self.scales = np.array([scale_of(item) for item in self.items])
+        self.stored_scales = np.minimum(self.scales * SIZE_RANGE[1], 1)  # keep all the detail that any crop can show
 
         counts = np.bincount(np.concatenate([item.labels.classes[~item.labels.crowd] for item in items]))
-        self.object_count = int(counts.sum())
         self.object_weights = [_visit_weights(item.labels, counts) for item in self.items]
         self.picture_weights = np.array([weights.sum() for weights in self.object_weights])
 
-        mean_bytes = np.mean([3 * item.width * item.height for item in items]) * 1.25 * self.stored_scale**2
-        self.pool_size = int(np.clip(POOL_BYTES // mean_bytes, 2, max(len(items), 2)))
+        pixel_counts = np.array([item.width * item.height for item in self.items]) * self.stored_scales**2
+        self.pool_size = int(np.clip(POOL_BYTES // (3 * 1.25 * pixel_counts.mean()), 2, max(len(items), 2)))
         self._pixels = lru_cache(self.pool_size + NEW_PICTURES_PER_STEP)(self._read)
 
     def _read(self, index: int) -> tuple[Picture, Picture]:
         """Return the picture at the stored scale, and at half of that for the crops that shrink it most."""
-        item = self.items[index]
-        size = max(round(item.width * self.stored_scale), 1), max(round(item.height * self.stored_scale), 1)
+        item, scale = self.items[index], self.stored_scales[index]
+        size = max(round(item.width * scale), 1), max(round(item.height * scale), 1)
         pixels = cv2.resize(item.read(), size, interpolation=cv2.INTER_AREA)
         return pixels, cv2.resize(pixels, (-(-size[0] // 2), -(-size[1] // 2)), interpolation=cv2.INTER_AREA)
 
-    def draw(self, step: int, random: np.random.Generator) -> tuple[Picture, Labels]:
+    def draw(self, step: int, random: np.random.Generator) -> Scene:
         index, centre = self._choose_place(step, random)
-        item = self.items[index]
-        size = np.exp(random.uniform(*np.log(SIZE_RANGE)) + random.uniform(-STRETCH, STRETCH) * np.array([1, -1]) / 2)
-        pixels = self._pixels(index)[int(size.min() * self.scale / self.stored_scale < ALIASING_SCALE)]
-        linear = np.eye(3)
-        linear[:2, :2] = self.turns.draw(random) * size * self.scale
-        matrix = translation(*random.uniform(0.1, 0.9, 2) * self.size) @ linear @ translation(*-centre)
+        crop, matrix = self._crop(index, centre, np.exp(random.uniform(*np.log(SIZE_RANGE))), random)
+        return self._scene(crop, self.items[index].labels, matrix)
 
-        from_stored = matrix @ np.diag([item.width / pixels.shape[1], item.height / pixels.shape[0], 1])
-        interpolation = cv2.INTER_CUBIC if random.random() < 0.5 else cv2.INTER_LINEAR
-        crop = warp(pixels, from_stored, (self.size, self.size), GREY, interpolation)
-        return rephotograph(crop, random), self._cut(item.labels, matrix)
+    def draw_at(self, zoom: float, step: int, random: np.random.Generator) -> Picture:
+        return self._crop(*self._choose_place(step, random), zoom, random)[0]
 
     def _choose_place(self, step: int, random: np.random.Generator) -> tuple[int, np.ndarray]:
         pool = (step * NEW_PICTURES_PER_STEP + np.arange(self.pool_size)) % len(self.items)
@@ -82,8 +106,31 @@ class CropScenes:
         index = int(random.choice(pool))
         return index, random.random(2) * (self.items[index].width, self.items[index].height)
 
-    def _cut(self, labels: Labels, matrix: np.ndarray) -> Labels:
+    def _crop(self, index: int, centre: np.ndarray, zoom: float, random: np.random.Generator) -> tuple[Picture, Affine]:
+        """Return a crop that shows `centre` somewhere, and the map from the picture to it."""
+        item = self.items[index]
+        scales = self.scales[index] * zoom * np.exp(random.uniform(-STRETCH, STRETCH) * np.array([1, -1]) / 2)
+        pixels = self._pixels(index)[int(scales.min() / self.stored_scales[index] < ALIASING_SCALE)]
+        linear = np.eye(3)
+        square = not item.labels.oriented.all() and random.random() < SQUARE_SHARE
+        linear[:2, :2] = (self.turns.square() if square else self.turns).draw(random) * scales
+        matrix = translation(*random.uniform(0.1, 0.9, 2) * self.size) @ linear @ translation(*-centre)
+        from_stored = matrix @ np.diag([item.width / pixels.shape[1], item.height / pixels.shape[0], 1])
+        interpolation = cv2.INTER_CUBIC if random.random() < 0.5 else cv2.INTER_LINEAR
+        crop = warp(pixels, from_stored, (self.size, self.size), self.fill, interpolation)
+        if self.invert and random.random() < INVERTED_SHARE:
+            crop = 255 - crop
+        return (rephotograph(crop, random) if random.random() < REPHOTOGRAPHED_SHARE else crop), matrix
+
+    def _scene(self, crop: Picture, labels: Labels, matrix: Affine) -> Scene:
+        spans = transform(matrix, boxes_to_corners(labels.boxes))
+        labels = labels[((spans.max(axis=1) > 0) & (spans.min(axis=1) < self.size)).all(axis=1)]
         moved = labels.moved(matrix)
         boxes = moved.boxes.clip(0, self.size)
-        visible = areas(boxes) / np.minimum(areas(moved.boxes), self.size**2).clip(1e-6)
-        return Labels(boxes, moved.classes, (None,) * len(boxes), moved.crowd | (visible < MIN_VISIBLE))[visible > 0.05]
+        visible = box_area(boxes) / np.minimum(box_area(moved.boxes), self.size**2).clip(1e-6)
+        rectangles = rectangles_from_corners(transform(matrix, labels.corners))
+        rectangles[~labels.oriented | (visible < WHOLE) | (rectangles[:, 3] < 1e-2)] = 0
+        cut = Labels(boxes, moved.classes, (None,) * len(boxes), moved.crowd | (visible < MIN_VISIBLE))
+        oblique = np.abs(matrix[0, 0] * matrix[0, 1]) > 1e-9
+        kept = visible > 0.05
+        return Scene(crop, cut[kept], rectangles[kept], (oblique & ~labels.oriented)[kept], self.labelled)

@@ -5,7 +5,8 @@ import numpy as np
 
 from eqyolo.data.dataset import Picture
 from eqyolo.data.digits import INK_THRESHOLD, Glyph, glyphs, scatter
-from eqyolo.data.labels import Labels
+from eqyolo.geometry.decode import rectangles_from_corners
+from eqyolo.training.scenes import Scene
 from eqyolo.training.turns import Turns
 
 PATCH = 44  # holds the largest digit at any angle
@@ -14,7 +15,15 @@ SIZE_RANGE = (0.8, 1.25)
 STRETCH = 0.15
 WOBBLE_PIXELS = 1.3
 WOBBLE_KNOTS = 6
+RULED_SHARE = 0.25  # of the 1s
 PATCH_GRID = np.dstack(np.meshgrid(np.arange(PATCH), np.arange(PATCH))).astype(np.float32) - (PATCH - 1) / 2
+
+
+def _ruled_one(random: np.random.Generator) -> Glyph:
+    """Return a 1 as a mouse or a ruler draws it, straighter and often thinner than any in MNIST."""
+    large, lean = np.zeros((112, 112), np.uint8), round(random.normal(0, 3))
+    cv2.line(large, (56 + lean, 19), (56 - lean, 93), (255,), int(random.integers(4, 13)))
+    return np.asarray(cv2.resize(large, (28, 28), interpolation=cv2.INTER_AREA))
 
 
 class DigitScenes:
@@ -28,22 +37,39 @@ class DigitScenes:
     def object_count(self) -> int:
         return self.digits.shape[0] * self.digits.shape[1]
 
-    def draw(self, step: int, random: np.random.Generator) -> tuple[Picture, Labels]:
+    def draw(self, step: int, random: np.random.Generator) -> Scene:
         most = max(self.size**2 // PIXELS_PER_DIGIT, 1)
         count = most if random.random() < 0.85 else random.integers(1, most + 1)
         classes = random.integers(len(self.digits), size=count)
         chosen = self.digits[classes, random.integers(self.digits.shape[1], size=count)]
-        return scatter([self._distort(digit, random) for digit in chosen], classes.tolist(), self.size, random)
+        ruled = (classes == 1) & (random.random(count) < RULED_SHARE)
+        digits = [
+            self._distort(_ruled_one(random), 0, random) if straight else self._distort(digit, WOBBLE_PIXELS, random)
+            for digit, straight in zip(chosen, ruled, strict=True)
+        ]
+        picture, labels = scatter(digits, classes.tolist(), self.size, random)
+        return Scene(picture, labels, rectangles_from_corners(labels.corners))
 
-    def _distort(self, digit: Glyph, random: np.random.Generator) -> Glyph:
+    def draw_at(self, zoom: float, step: int, random: np.random.Generator) -> Picture:
+        picture = self.draw(step, random).picture
+        if zoom < 1:
+            small = cv2.resize(picture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+            repeats = -(-self.size // len(small))
+            return np.tile(small, (repeats, repeats, 1))[: self.size, : self.size]
+        side = max(round(self.size / zoom), 2)
+        top, left = random.integers(self.size - side + 1, size=2)
+        part = picture[top : top + side, left : left + side]
+        return np.asarray(cv2.resize(part, (self.size, self.size), interpolation=cv2.INTER_CUBIC))
+
+    def _distort(self, digit: Glyph, wobble: float, random: np.random.Generator) -> Glyph:
         """Resize, stretch, wobble and re-ink a digit. Only `turns` turns it."""
         size = np.exp(random.uniform(*np.log(SIZE_RANGE)) + random.uniform(-STRETCH, STRETCH) * np.array([1, -1]) / 2)
         to_digit = np.linalg.inv(self.turns.draw(random) * size)
-        knots = random.normal(0, WOBBLE_PIXELS, (WOBBLE_KNOTS, WOBBLE_KNOTS, 2)).astype(np.float32)
+        knots = random.normal(0, wobble, (WOBBLE_KNOTS, WOBBLE_KNOTS, 2)).astype(np.float32)
         source = cv2.transform(PATCH_GRID, np.column_stack([to_digit, 13.5 + random.uniform(-0.5, 0.5, 2)]))
         source = source + cv2.resize(knots, (PATCH, PATCH), interpolation=cv2.INTER_CUBIC)
         interpolation = cv2.INTER_CUBIC if random.random() < 0.5 else cv2.INTER_LINEAR
         moved = cv2.remap(digit, source[..., 0], source[..., 1], interpolation)
-        ink = (np.arange(256) / 255) ** np.exp(random.uniform(-0.6, 0.6)) * random.uniform(200, 280)
+        ink = (np.arange(256) / 255) ** np.exp(random.uniform(-0.6, 0.9)) * random.uniform(200, 280)
         inked = cv2.LUT(moved, ink.clip(0, 255).astype(np.uint8))
         return inked if inked.max() >= INK_THRESHOLD else digit

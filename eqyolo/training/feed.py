@@ -1,123 +1,150 @@
-"""What a run learns from: its source of scenes, its validation set, and batches made of them."""
+"""What a run learns from: its sources of scenes, with every choice that the recipe left to the data."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from eqyolo.data.dataset import Dataset, Item
-from eqyolo.data.digits import OD_MNIST, od_mnist
-from eqyolo.data.open import list_splits, open_dataset
+from eqyolo.data.dataset import Dataset
+from eqyolo.data.digits import OD_MNIST
+from eqyolo.data.open import open_dataset
 from eqyolo.errors import EqyoloError
-from eqyolo.models.checkpoint import Conventions
+from eqyolo.models.checkpoint import GREY, Checkpoint, Conventions
 from eqyolo.training.assignment import Targets
 from eqyolo.training.crop_scenes import CropScenes
+from eqyolo.training.datasets import TrainingSet, open_training_sets
 from eqyolo.training.digit_scenes import DigitScenes
+from eqyolo.training.negatives import Negatives
+from eqyolo.training.polarity import has_both_polarities
 from eqyolo.training.recipe import Recipe
+from eqyolo.training.scenes import NO_LABELS, Scene, Scenes, collate
+from eqyolo.training.sizing import Sizing, choose_sizing
 from eqyolo.training.turns import Turns
 
 DIGIT_CROP = 96
-DIGIT_SIZE = 20.0
-OBJECT_SIZES = (16, 40)  # pictures are resized until the median object's length lies in this range
-CROP_SIZES = (128, 320)
-HELD_OUT_SHARE = 0.1
-MAX_VALIDATION_PICTURES = 100
+NEGATIVE_EVERY = 6  # crops
+PHOTO_SIDE = 640  # backgrounds are brought to this size, whatever the camera
 
 
 @dataclass(frozen=True, eq=False)
 class Feed:
     recipe: Recipe  # with the data's choices filled in
-    scenes: DigitScenes | CropScenes
-    validation: Dataset | None
-    class_names: tuple[str, ...]
-    conventions: Conventions
-    object_size: float
-    notes: tuple[str, ...] = ()
+    sets: Sequence[TrainingSet]
+    backgrounds: Dataset | None
+    sizing: Sizing
+    scenes: Sequence[Scenes]  # one for each data set
+    shares: Float[np.ndarray, " set"]
+    negatives: Negatives | None
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return self.sets[0].training.class_names
+
+    @property
+    def object_count(self) -> int:
+        if isinstance(self.scenes[0], DigitScenes):
+            return self.scenes[0].object_count
+        return sum(each.object_count for each in self.sets)
+
+    @property
+    def datasets(self) -> list[Dataset]:
+        """Everything that the run reads."""
+        splits = [split for each in self.sets for split in (each.training, each.validation)]
+        return [dataset for dataset in (*splits, self.backgrounds) if dataset]
+
+    @property
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys([*(note for each in self.datasets for note in each.notes), *self.sizing.notes]))
 
     def batch(self, step: int, members: range) -> tuple[Float[Tensor, "batch 3 size size"], Targets]:
         """Return some of a step's scenes. Each has its own seed, so resuming or more processes change none."""
-        scenes = [self.scenes.draw(step, np.random.default_rng([self.recipe.seed, step, member])) for member in members]
-        most = max(1, *(len(labels) for _, labels in scenes))
-        most_crowds = max(int(labels.crowd.sum()) for _, labels in scenes)
-        boxes, ignored = (np.zeros((len(scenes), count, 4), np.float32) for count in (most, most_crowds))
-        classes = np.full((len(scenes), most), -1)
-        for row, (_, labels) in enumerate(scenes):
-            boxes[row, : len(labels)] = labels.boxes
-            classes[row, : len(labels)] = np.where(labels.crowd, -1, labels.classes)
-            ignored[row, : labels.crowd.sum()] = labels.boxes[labels.crowd]
-        pictures = torch.from_numpy(np.stack([picture for picture, _ in scenes])).permute(0, 3, 1, 2) / 255
-        return pictures, Targets(*map(torch.from_numpy, (boxes, classes, ignored)))
+        return collate([self._draw(step, member) for member in members], len(self.class_names))
+
+    def _draw(self, step: int, member: int) -> Scene:
+        random = np.random.default_rng([self.recipe.seed, step, member])
+        if self.negatives and (step * self.recipe.batch + member + 1) % NEGATIVE_EVERY == 0:
+            return self.negatives.draw(step, random)
+        return self.scenes[random.choice(len(self.scenes), p=self.shares)].draw(step, random)
 
 
-def open_feed(data: str | Path, recipe: Recipe, classes: Mapping[str, str] | None = None) -> Feed:
-    if str(data) != OD_MNIST:
-        return _picture_feed(data, recipe, classes)
-    if classes or recipe.scale not in (None, 1):
-        raise EqyoloError(f"{OD_MNIST} is generated for training, and takes neither --scale nor --class-map.")
-    crop, turns, mirrors = recipe.crop or DIGIT_CROP, recipe.turns or "none", bool(recipe.mirrors)
-    scenes = DigitScenes(crop, Turns.parse(turns, mirrors), recipe.fraction)
-    validation = od_mnist("val")
-    recipe = replace(recipe, crop=crop, turns=turns, mirrors=mirrors, scale=1.0)
-    return Feed(recipe, scenes, validation, validation.class_names, Conventions(fill=0), DIGIT_SIZE)
+def open_feed(
+    sources: Sequence[str | Path],
+    recipe: Recipe,
+    start: Checkpoint | None = None,
+    classes: Mapping[str, str] | None = None,
+    backgrounds: str | Path | None = None,
+    **reading: Any,
+) -> Feed:
+    """Open a run's data.
 
+    Args:
+        sources: The data sets.
+        recipe: The run's settings.
+        start: The model that is fine-tuned, if any.
+        classes: A class map.
+        backgrounds: A folder of pictures that hold no object.
+        reading: Further arguments of `open_dataset`.
+    """
+    digits = list(sources) == [OD_MNIST]
+    # Digits are drawn afresh for every scene, unless the run needs them resized or renamed.
+    generated = digits and not classes and recipe.scale in (None, 1) and (not start or _unscaled(start.conventions))
+    if generated:
+        recipe = replace(recipe, crop=recipe.crop or DIGIT_CROP, scale=1.0)
+    sets = open_training_sets(sources, recipe, classes, **reading)
+    sizing = choose_sizing(sets, recipe, start, fill=0 if digits else GREY)
+    # A digit's outline serves to keep its upright box tight. It has no long side to speak of.
+    outlined = [each.training.oriented and not digits for each in sets]
+    already_oriented = start is not None and start.detector.architecture.oriented
+    recipe = replace(
+        recipe,
+        crop=sizing.crop,
+        scale=sizing.scales[0],
+        mirrors=not digits if recipe.mirrors is None else recipe.mirrors,
+        oriented=any(outlined) or already_oriented if recipe.oriented is None else recipe.oriented,
+        clutter=digits if recipe.clutter is None else recipe.clutter,
+    )
+    if recipe.oriented and not already_oriented and not any(each.training.oriented for each in sets):
+        raise EqyoloError("--oriented needs labels with corners or polygons, and these are upright boxes.")
 
-def _picture_feed(data: str | Path, recipe: Recipe, classes: Mapping[str, str] | None) -> Feed:
-    training, validation = _training_and_validation(data, classes)
-    items = _share_of_objects(training.items, recipe.fraction, recipe.seed)
-    boxes = np.concatenate([item.labels.boxes[~item.labels.crowd] for item in items])
-    if not len(boxes):
-        raise EqyoloError(f"The {training.split} split of {data} has no labelled objects to learn from.")
-    median, large = np.percentile((boxes[:, 2:] - boxes[:, :2]).max(axis=1), [50, 95])
-    scale = recipe.scale or round(float(np.clip(median, *OBJECT_SIZES) / median), 3)
-    crop = recipe.crop or int(np.clip(math.ceil(2.5 * large * scale / 32) * 32, *CROP_SIZES))
-    turns, mirrors = recipe.turns or "quarter", recipe.mirrors is not False
-    scenes = CropScenes(items, crop, scale, Turns.parse(turns, mirrors), recipe.seed)
-    recipe = replace(recipe, crop=crop, turns=turns, mirrors=mirrors, scale=scale)
-    notes = tuple(dict.fromkeys([*training.notes, *(validation.notes if validation else ())]))
+    usual_turns = ["none" if digits else "full" if exact else "quarter" for exact in outlined]
+    turns = [Turns.parse(recipe.turns or usual, bool(recipe.mirrors)) for usual in usual_turns]
+    if len(set(usual_turns)) == 1:
+        recipe = replace(recipe, turns=recipe.turns or usual_turns[0])
+    fill = sizing.conventions.fill
+    scenes: list[Scenes] = [DigitScenes(sizing.crop, turns[0], recipe.fraction)] if generated else []
+    for index, each in enumerate(() if generated else sets):
+        items, scale_of = each.training.items, partial(sizing.scale_of, index)
+        invert = has_both_polarities(each.training) if recipe.invert is None else recipe.invert
+        if invert and recipe.invert is None:
+            note = f"Objects in {each.training.source} are both light and dark, so some crops are inverted."
+            sizing = replace(sizing, notes=(*sizing.notes, note))
+        scenes.append(CropScenes(items, sizing.crop, scale_of, turns[index], recipe.seed, fill, each.labelled, invert))
+    photos = None if backgrounds is None else _open_backgrounds(backgrounds)
+    photo_scenes = photos and CropScenes(
+        photos.items,
+        sizing.crop,
+        lambda item: PHOTO_SIDE / max(item.width, item.height),
+        Turns.parse("quarter", mirrors=True),
+        recipe.seed,
+        fill,
+    )
+    negatives = Negatives(sizing.crop, photo_scenes, scenes if recipe.clutter else ())
+    counts = np.array([each.object_count for each in sets])
+    shares = np.maximum(counts / counts.sum(), 0.5 / len(sets))  # a small set beside a large one must still be learnt
     return Feed(
-        recipe, scenes, validation, training.class_names, Conventions(scale=scale), float(median * scale), notes
+        recipe, sets, photos, sizing, scenes, shares / shares.sum(), negatives if photos or recipe.clutter else None
     )
 
 
-def _training_and_validation(data: str | Path, classes: Mapping[str, str] | None) -> tuple[Dataset, Dataset | None]:
-    splits = list_splits(data)
-    training = open_dataset(data, splits[0] if len(splits) == 1 else "train", classes)
-    if not training.labelled:
-        raise EqyoloError(f"{data} has no labels to learn from.")
-    if "val" in splits and training.split != "val":
-        validation = open_dataset(data, "val", classes)
-    else:
-        order = np.random.default_rng(0).permutation(len(training.items))
-        held_out = min(int(len(order) * HELD_OUT_SHARE), MAX_VALIDATION_PICTURES)
-        note = f"There is no val split, so {held_out} of the {len(order)} pictures are held out for validation."
-        if not held_out:
-            note = "There is no val split, and too few pictures to hold any out, so nothing is validated."
-        validation = replace(training, split="held-out", items=[training.items[index] for index in order[:held_out]])
-        training = replace(
-            training, items=[training.items[index] for index in order[held_out:]], notes=(*training.notes, note)
-        )
-    validation = replace(
-        validation, items=validation.items[:: max(math.ceil(len(validation.items) / MAX_VALIDATION_PICTURES), 1)]
-    )
-    return training, validation if any((~item.labels.crowd).any() for item in validation.items) else None
+def _unscaled(conventions: Conventions) -> bool:
+    return conventions.scale == 1 and not conventions.letterbox
 
 
-def _share_of_objects(items: Sequence[Item], fraction: float, seed: int) -> Sequence[Item]:
-    """Choose whole pictures at random, as long as they stay within the share of the objects."""
-    if fraction == 1:
-        return items
-    room = fraction * sum(len(item.labels) for item in items)
-    chosen = []
-    for index in np.random.default_rng(seed).permutation(len(items)):
-        if len(items[index].labels) <= room:
-            chosen.append(items[index])
-            room -= len(items[index].labels)
-    labelled = [item for item in items if not item.labels.crowd.all()]
-    if labelled and all(item.labels.crowd.all() for item in chosen):  # only backgrounds were small enough
-        chosen.append(min(labelled, key=lambda item: len(item.labels)))
-    return chosen
+def _open_backgrounds(folder: str | Path) -> Dataset:
+    dataset = open_dataset(folder)
+    return replace(dataset, items=[replace(item, labels=NO_LABELS) for item in dataset.items])

@@ -8,14 +8,35 @@ from eqyolo.models.architecture import BoxReadout, ClassPooling, Kind, Size
 
 @dataclass(frozen=True)
 class Recipe:
-    """What is None is chosen from the data."""
+    """The network to train, and how. What is None is chosen from the data.
 
-    arch: Kind | None = None  # None when fine-tuning: the starting checkpoint fixes the network
+    Attributes:
+        arch: `eq`, `yolo`, or `smooth` for YOLOv8 with Eq-YOLO's blur. With `init`, that model fixes it.
+        size: `lean`, or one of YOLOv8's scales `n` to `x`. By default `n`.
+        class_pooling: How Eq-YOLO's class head leaves the orientations.
+        box_readout: How Eq-YOLO's box head does.
+        band_limited: A smoother Eq-YOLO, for data whose objects all lie one way.
+        init: A model to fine-tune.
+        steps: How many batches to learn from.
+        batch: Crops in a batch, over all processes.
+        crop: A crop's side in pixels.
+        scale: What the first data set's pictures are resized by.
+        turns: `none`, `quarter`, `full`, or a number of degrees either way.
+        mirrors: Whether crops are mirrored at random.
+        rate: The learning rate.
+        fraction: The share of the labelled objects to learn from.
+        seed: Fixes the starting weights and every crop.
+        oriented: Whether to learn rotated boxes. By default, wherever labels have corners or polygons.
+        clutter: Whether to show made-up text, paper, textures and wrong scales as what is not an object.
+        invert: Whether crops are also shown with black and white swapped. By default, those of a thermal camera.
+    """
+
+    arch: Kind | None = None
     size: Size | None = None
     class_pooling: ClassPooling = "soft"
     box_readout: BoxReadout = "one-field"
     band_limited: bool = False
-    init: str | None = None  # a model to start from
+    init: str | None = None
     steps: int = 2000
     batch: int = 12
     crop: int | None = None
@@ -23,8 +44,11 @@ class Recipe:
     turns: str | None = None
     mirrors: bool | None = None
     rate: float | None = None
-    fraction: float = 1.0  # of the labelled objects
+    fraction: float = 1.0
     seed: int = 0
+    oriented: bool | None = None
+    clutter: bool | None = None
+    invert: bool | None = None
 
     def __post_init__(self) -> None:
         if not (self.arch or self.init):

@@ -24,6 +24,10 @@ class Turns:
             return cls(False, float(text), mirrors)
         raise EqyoloError(f"Turns must be none, quarter, full, or a number of degrees up to 180, not '{text}'.")
 
+    def square(self) -> "Turns":
+        """Return those of these turns that keep an upright box upright."""
+        return Turns(self.quarters or self.within == 180, 0.0, self.mirrors)
+
     def draw(self, random: np.random.Generator) -> Float[np.ndarray, "2 2"]:
         degrees = 90 * random.integers(4) * self.quarters + random.uniform(-self.within, self.within)
         cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))

@@ -3,6 +3,8 @@ import zipfile
 
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from oracles.networks import blotches, lively, relative_error
 from safetensors.torch import save_file
 
@@ -31,7 +33,8 @@ def refusal(source):
 @pytest.mark.parametrize("name", SHIPPED)
 def test_a_shipped_model_is_what_its_name_says(shipped, name):
     model = shipped(name)
-    assert (model.architecture.kind, model.architecture.size) == (name.split("-")[1], "n")
+    architecture = model.checkpoint.detector.architecture
+    assert (architecture.kind, architecture.size) == (name.split("-")[1], "lean" if name.endswith("fast") else "n")
     assert model.class_names == (tuple("0123456789") if name.startswith("digits") else ("car", "large-vehicle"))
 
 
@@ -50,6 +53,42 @@ def test_a_checkpoint_comes_back_as_it_was_saved(tmp_path, architecture):
     assert relative_error(after.detector(pictures).distances, before.detector(pictures).distances) < 0.02
 
 
+@torch.no_grad()
+def test_a_checkpoint_of_version_1_has_whole_bins_and_upright_boxes(tmp_path):
+    detector = lively(Architecture("yolo", 2))
+    options = {"size": "n", "class_pooling": "soft", "box_readout": "one-field", "band_limited": False}
+    header = {
+        **{"format": "checkpoint", "version": 1, "architecture": {"kind": "yolo", "classes": 2, **options}},
+        **{"class_names": ["a", "b"], "object_size": 20.0, "training": {}},
+        "conventions": {"fill": 0, "scale": 1.0, "letterbox": None},
+    }
+    write_tensors(tmp_path / "old", detector.state_dict(), header)
+    pictures = blotches(1, 64, 64)
+    outputs = load_checkpoint(tmp_path / "old").detector.predict(pictures)
+    expected = (detector(pictures).distances.softmax(dim=2) * torch.arange(16)[:, None]).sum(dim=2)
+    assert outputs.rectangles is None and relative_error(outputs.distances, expected) < 1e-6
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=2), inner, max_size=2),
+    max_leaves=4,
+)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True, database=None)
+@given(data=st.data(), value=JSON)
+def test_whatever_a_header_holds_it_loads_or_is_refused_in_one_line(saved, data, value):
+    tensors, header = read_tensors(saved, "good")
+    holder = data.draw(st.sampled_from([header, header["architecture"], header["conventions"]]))
+    holder[data.draw(st.sampled_from(sorted(holder)))] = value
+    write_tensors(saved.with_name("fuzzed"), tensors, header)
+    try:
+        assert len(load_checkpoint(saved.with_name("fuzzed")).class_names) == 10
+    except EqyoloError as error:
+        assert "\n" not in str(error)
+
+
 def test_loading_leaves_the_callers_random_numbers_alone(saved):
     state = torch.get_rng_state()
     load_checkpoint(saved)
@@ -57,17 +96,17 @@ def test_loading_leaves_the_callers_random_numbers_alone(saved):
 
 
 DAMAGE = {
-    "format 2": lambda tensors, header: header.update(version=2),
+    "format 3": lambda tensors, header: header.update(version=3),
     "unfinished run": lambda tensors, header: header.update(format="resume"),
     "lacks 'class_names'": lambda tensors, header: header.pop("class_names"),
     "names do not fit": lambda tensors, header: header["class_names"].pop(),
-    "kind 'yolo99'": lambda tensors, header: header["architecture"].update(kind="yolo99"),
-    "box_readout 'new'": lambda tensors, header: header["architecture"].update(box_readout="new"),
+    "architecture.kind": lambda tensors, header: header["architecture"].update(kind="yolo99"),
+    "architecture.box_readout": lambda tensors, header: header["architecture"].update(box_readout="new"),
     "weights do not fit": lambda tensors, header: header["architecture"].update(size="s"),
     "scale 0": lambda tensors, header: header["conventions"].update(scale=0),
     "fill 999": lambda tensors, header: header["conventions"].update(fill=999),
     "input size": lambda tensors, header: header["conventions"].update(letterbox=[0, 64]),
-    "'big'": lambda tensors, header: header.update(object_size="big"),
+    "object_size": lambda tensors, header: header.update(object_size="big"),
     "lacks 'bases.stem'": lambda tensors, header: tensors.pop("bases.stem"),
     "wrong shape": lambda tensors, header: tensors.update({"bases.body": tensors["bases.body"][..., :2]}),
     "bases are not finite": lambda tensors, header: tensors["bases.body"].fill_(torch.inf),

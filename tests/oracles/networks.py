@@ -1,17 +1,10 @@
 """Small helpers for tests that need a network but no training."""
 
-from functools import cache
-
 import torch
 from torch import nn
 
+from eqyolo.models.bases import shipped_bases
 from eqyolo.models.detector import Detector
-from eqyolo.models.sources import load_checkpoint
-
-
-@cache
-def shipped_bases():
-    return load_checkpoint("digits-eq").detector.bases
 
 
 @torch.no_grad()

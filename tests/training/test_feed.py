@@ -1,11 +1,14 @@
+import cv2
 import numpy as np
 import pytest
 import torch
-from oracles.folders import write_digits
+from oracles.folders import write_bars, write_digits
 
-from eqyolo import Recipe
+from eqyolo import EqyoloError, Recipe
 from eqyolo.data.dataset import Item
 from eqyolo.data.labels import Labels
+from eqyolo.geometry.decode import rectangle_corners
+from eqyolo.geometry.rotated import rotated_iou
 from eqyolo.training import crop_scenes
 from eqyolo.training.crop_scenes import CropScenes
 from eqyolo.training.feed import open_feed
@@ -18,30 +21,77 @@ def test_labels_follow_their_objects_into_a_crop(turns, scale, monkeypatch):
     picture = np.zeros((150, 250, 3), np.uint8)
     picture[60:80, 100:140] = 255
     labels = Labels.of_outlines([np.array([[100.0, 60], [140, 60], [140, 80], [100, 80]])], [0])
-    scenes, checked = CropScenes([Item("", 250, 150, labels, picture.copy)], 192, scale, Turns.parse(turns, True), 0), 0
+    scenes, checked = (
+        CropScenes([Item("", 250, 150, labels, picture.copy)], 192, lambda item: scale, Turns.parse(turns, True), 0),
+        0,
+    )
     for step in range(40):
-        crop, moved = scenes.draw(step, np.random.default_rng(step))
+        scene = scenes.draw(step, np.random.default_rng(step))
+        crop, moved = scene.picture, scene.labels
         if len(moved) and moved.boxes.min() > 0 and moved.boxes.max() < 192:
             white = np.argwhere(crop[..., 0] > 135)[:, ::-1]
             np.testing.assert_allclose([*white.min(axis=0), *white.max(axis=0) + 1], moved.boxes[0], atol=2.5)
+            painted = cv2.boxPoints(cv2.minAreaRect(white.astype(np.float32) + 0.5))
+            assert rotated_iou(rectangle_corners(scene.rectangles[0]), painted) > (0.55 if scale < 1 else 0.75)
             checked += 1
     assert checked > 5
 
 
 def test_a_scene_does_not_depend_on_how_the_batch_is_shared():
-    feed = open_feed("od-mnist", Recipe("yolo", turns="full"))
+    feed = open_feed(["od-mnist"], Recipe("yolo", turns="full"))
     assert torch.equal(feed.batch(5, range(4))[0][1::2], feed.batch(5, range(1, 4, 2))[0])
     assert not torch.equal(feed.batch(5, range(2))[0], feed.batch(6, range(2))[0])
 
 
 def test_without_a_val_split_some_pictures_are_held_out(tmp_path):
-    feed = open_feed(write_digits(tmp_path, {"train": 20}), Recipe("yolo"))
-    learnt, held_out = ({item.name for item in items} for items in (feed.scenes.items, feed.validation.items))
+    feed = open_feed([write_digits(tmp_path, {"train": 20})], Recipe("yolo"))
+    learnt, held_out = ({item.name for item in items} for items in (each.items for each in feed.datasets))
     assert (len(learnt), len(held_out), learnt & held_out) == (18, 2, set())
-    assert "2 of the 20" in feed.notes[-1]
+    assert "2 of the 20" in " ".join(feed.notes)
 
 
 def test_a_small_fraction_still_has_an_object_to_learn_from(tmp_path):
     data = write_digits(tmp_path, {"train": 3})
     (tmp_path / "labels" / "train" / "train-000.txt").write_text("")
-    assert open_feed(data, Recipe("yolo", fraction=0.01)).scenes.object_count == 4
+    assert open_feed([data], Recipe("yolo", fraction=0.01)).object_count == 4
+
+
+def test_oriented_and_upright_data_sets_mix_with_their_own_classes_turns_and_scales(tmp_path):
+    upright = write_bars(tmp_path / "a", ["bar", "only here"], length=30, oriented=False)
+    oriented = write_bars(tmp_path / "b", ["only there", "Bar"], length=60)
+    feed = open_feed([upright, oriented], Recipe("eq", scale=1, batch=40))
+    assert feed.class_names == ("bar", "only here", "only there") and feed.recipe.oriented
+    assert feed.sizing.scales == pytest.approx((1, 0.5), abs=0.06)
+    assert [scenes.turns.within for scenes in feed.scenes] == [0, 180]
+    targets = feed.batch(0, range(40))[1]
+    first = targets.labelled[:, 1]
+    assert targets.labelled[:, 0].all() and torch.equal(first, ~targets.labelled[:, 2])
+    assert set(targets.classes[first].unique().tolist()) == {-1, 0, 1} and not targets.rectangles[first].any()
+    assert set(targets.classes[~first].unique().tolist()) == {-1, 0, 2} and targets.rectangles[~first].any()
+
+    assert open_feed([upright, oriented], Recipe("eq"), classes={"bar": "x", "only there": "x"}).class_names == ("x",)
+    with pytest.raises(EqyoloError, match="None of the data sets has a class 'car'"):
+        open_feed([upright, oriented], Recipe("eq"), classes={"bar": "x", "car": "x"})
+    with pytest.raises(EqyoloError, match="--oriented needs"):
+        open_feed([upright], Recipe("eq", oriented=True))
+    assert not open_feed([oriented], Recipe("eq", oriented=False)).recipe.oriented
+
+
+@pytest.mark.parametrize("dark_share", [0, 0.5, 1])
+def test_crops_are_inverted_only_where_objects_are_both_light_and_dark(tmp_path, dark_share):
+    feed = open_feed([write_bars(tmp_path, dark_share=dark_share)], Recipe("eq"))
+    assert feed.scenes[0].invert == (dark_share == 0.5)
+
+
+def test_every_sixth_scene_is_a_background_with_no_object(tmp_path):
+    labelled = write_bars(tmp_path)
+    for clutter, backgrounds in ((True, None), (False, labelled)):
+        feed = open_feed(["od-mnist"], Recipe("eq", batch=240, clutter=clutter), backgrounds=backgrounds)
+        pictures, targets = feed.batch(0, range(5, 240, 6))
+        assert (targets.classes < 0).all() and (pictures.std(dim=(1, 2, 3)) > 0.01).sum() > 20
+        assert (feed.batch(0, range(5))[1].classes[:, 0] >= 0).all()
+
+
+def test_too_many_classes_are_refused_before_training(tmp_path):
+    with pytest.raises(EqyoloError, match="10,001 classes"):
+        open_feed([write_digits(tmp_path, {"train": 1}, map(str, range(10_001)))], Recipe("yolo"))

@@ -1,20 +1,31 @@
+import csv
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-from oracles.folders import write_digits
+from oracles.folders import write_bars, write_digits
 from oracles.networks import relative_error
+from oracles.ultralytics_files import write_yolov8
 
 import eqyolo
 from eqyolo import EqyoloError, Recipe, train
+from eqyolo.models.architecture import Architecture
+from eqyolo.models.bases import shipped_bases
 from eqyolo.models.checkpoint import read_tensors, write_tensors
-from eqyolo.training.run import resume_path
-from eqyolo.training.trainer import starting_detector
+from eqyolo.models.detector import Detector
+from eqyolo.progress import notebook_progress
+from eqyolo.replicas import Replicas
+from eqyolo.training.resume import resume_path
+from eqyolo.training.start import starting_detector
+from eqyolo.training.trainer import Trainer
 
 BRIEF = {"steps": 6, "batch": 4, "crop": 64}
 KILLED = """
@@ -63,18 +74,37 @@ def unfinished(folder, tmp_path):
     return tmp_path / "model", recipe
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
-def test_a_new_eq_yolo_learns_and_stays_equivariant(escnn, tmp_path, digit_scene):
-    history = train("od-mnist", tmp_path / "eq.safetensors", Recipe("eq", steps=60, batch=8, crop=64), device="cpu")
-    assert np.mean(history.losses[-10:]) < 0.8 * max(np.convolve(history.losses, np.ones(5) / 5, "valid")[:15])
-    assert [path.name for path in tmp_path.iterdir()] == ["eq.safetensors"]
-    upright, turned = (eqyolo.load(tmp_path / "eq.safetensors").observe(digit_scene.read(), angle) for angle in (0, 90))
-    assert relative_error(turned.grid(8), np.rot90(upright.grid(8)).copy()) < 1e-3
+def test_a_new_eq_yolo_learns_rotated_boxes_without_escnn_and_stays_equivariant(no_escnn, tmp_path):
+    data, out = write_bars(tmp_path / "bars"), tmp_path / "out" / "eq.safetensors"
+    history = train(data, out, Recipe("eq", "lean", steps=130, batch=6, crop=64, scale=1), device="cpu")
+    model, dataset = eqyolo.load(out), eqyolo.open_dataset(data)
+    result = eqyolo.evaluate(model, dataset)
+    assert result.iou_type == "rotated" and result.map50 > 0.8
+    upright, turned = (model.detect(dataset.items[0].read(), angle) for angle in (0, 90))
+    np.testing.assert_allclose(turned.scores, upright.scores, atol=1e-4)
+    expected = np.stack([upright.corners[..., 1], 90 - upright.corners[..., 0]], axis=-1)
+    np.testing.assert_allclose(np.sort(turned.corners, axis=1), np.sort(expected, axis=1), atol=0.01)
+
+    assert sorted(path.name for path in out.parent.iterdir()) == ["eq.curves.csv", "eq.curves.png", "eq.safetensors"]
+    rows = list(csv.DictReader((out.parent / "eq.curves.csv").read_text("utf-8-sig").splitlines()))
+    assert [float(row["loss"]) for row in rows] == history.losses
+    assert float(rows[-1]["val_map50"]) == pytest.approx(result.map50, abs=0.03)
 
 
-def test_a_new_eq_yolo_without_escnn_says_what_to_do(no_escnn, tmp_path):
-    with pytest.raises(EqyoloError, match=r"needs escnn.*--init"):
-        train("od-mnist", tmp_path / "model", Recipe("eq"))
+@pytest.mark.parametrize("start", ["digits-eq", "ultralytics"])
+def test_a_run_that_learns_nothing_gives_what_it_started_from(tmp_path, start, digit_scene):
+    data = write_digits(tmp_path / "data", {"train": 2, "val": 1})
+    if start == "ultralytics":
+        start = str(write_yolov8(tmp_path / "best.pt", imgsz=224, names=tuple("0123456789")))
+    train(data, tmp_path / "tuned", Recipe(init=start, rate=1e-9, **BRIEF))
+    before, after = (eqyolo.load(each).observe(digit_scene.read()) for each in (start, tmp_path / "tuned"))
+    assert after.canvas.size == before.canvas.size and relative_error(after.scores, before.scores) < 0.02
+
+
+def test_a_model_that_knows_nothing_of_objects_this_large_is_rescaled_and_says_so(tmp_path):
+    said = []
+    train(write_bars(tmp_path, length=120), tmp_path / "tuned", Recipe(init="digits-eq", **BRIEF), say=said.append)
+    assert eqyolo.load(tmp_path / "tuned").conventions.scale < 0.25 and "scale changes from 1 to 0." in said[0]
 
 
 def test_fine_tuning_on_other_classes_needs_no_escnn(no_escnn, folder, tmp_path):
@@ -90,7 +120,7 @@ def test_fine_tuning_on_other_classes_needs_no_escnn(no_escnn, folder, tmp_path)
 def test_a_class_keeps_what_it_has_learnt_wherever_it_now_stands(shipped, name):
     pictures = torch.rand(1, 3, 32, 32)
     before = shipped(name).checkpoint.detector(pictures)
-    after = starting_detector(Recipe(init=name), ("new", "8", "3")).eval()(pictures)
+    after = starting_detector(Recipe(init=name), ("new", "8", "3"), shipped(name).checkpoint).eval()(pictures)
     torch.testing.assert_close((after.distances, after.classes[:, 1:]), (before.distances, before.classes[:, [8, 3]]))
 
 
@@ -115,6 +145,65 @@ def test_an_unfinished_run_with_other_settings_is_replaced_only_when_asked(unfin
     assert len(train(folder, out, other, overwrite=True).losses) == 1
     with pytest.raises(EqyoloError, match="exists"):
         train(folder, out, other)
+
+
+@pytest.mark.parametrize("changed", ["labels/train/train-000.txt", "images/train/train-000.png"])
+def test_a_run_resumes_on_its_own_data_wherever_that_lies_and_on_no_other(unfinished, folder, tmp_path, changed):
+    out, recipe = unfinished
+    other, moved = (shutil.copytree(folder, tmp_path / place / folder.name) for place in ("other", "moved"))
+    shutil.copy(other / changed.replace("000", "001"), other / changed)
+    with pytest.raises(EqyoloError, match="other pictures or labels"):
+        train(other, out, recipe)
+    assert len(train(moved, out, recipe).losses) == 6
+
+
+def test_an_unfinished_run_never_replaces_a_model_that_has_since_taken_its_name(unfinished, folder):
+    out, recipe = unfinished
+    out.write_text("another model")
+    with pytest.raises(EqyoloError, match="exists"):
+        train(folder, out, recipe)
+    assert out.read_text() == "another model"
+
+
+def test_a_run_shares_its_output_with_no_other_and_never_replaces_its_starting_model(folder, tmp_path):
+    out, refusals = tmp_path / "model", []
+
+    def rival(done, total):
+        with ThreadPoolExecutor() as pool:
+            refusals.append(pool.submit(train, folder, out, recipe, overwrite=True).exception())
+
+    recipe = Recipe(init="digits-eq", **BRIEF | {"steps": 1})
+    train(folder, out, recipe, progress=rival)
+    assert "Another run" in str(refusals[0])
+    with pytest.raises(EqyoloError, match="inputs"):
+        train(folder, out, Recipe(init=str(out), **BRIEF), overwrite=True)
+
+
+def test_a_run_of_version_1_goes_on_with_its_own_head_and_choices(folder, tmp_path):
+    recipe = Recipe("eq", steps=4, batch=4)
+    detector = Detector(Architecture("eq", 10), shipped_bases().smoother())
+    settings = {
+        **{"arch": "eq", "size": None, "class_pooling": "soft", "box_readout": "one-field", "band_limited": False},
+        **{"init": None, "steps": 4, "batch": 4, "crop": 64, "scale": 0.9, "turns": "quarter", "mirrors": True},
+        **{"rate": None, "fraction": 1.0, "seed": 0, "data": folder.name, "classes": [*"0123456789"], "objects": 48},
+    }
+    header = {"format": "resume", "version": 1, "settings": settings, "history": {"losses": [9, 8], "validations": []}}
+    write_tensors(tmp_path / "model.resume", Trainer(detector, torch.device("cpu"), Replicas(), 0.01).state(), header)
+    losses = train(folder, tmp_path / "model", recipe).losses
+    model = eqyolo.load(tmp_path / "model")
+    assert (losses[:2], len(losses), model.conventions.scale) == ([9, 8], 4, 0.9)
+    assert model.checkpoint.detector.architecture == detector.architecture
+
+
+def test_a_notebook_gets_a_bar_that_ends_full(monkeypatch):
+    shown = []
+    handle = SimpleNamespace(display=lambda data, raw: shown.append(data), update=lambda data, raw: shown.append(data))
+    monkeypatch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: SimpleNamespace(kernel=1)))
+    monkeypatch.setitem(sys.modules, "IPython.display", SimpleNamespace(DisplayHandle=lambda: handle))
+    progress = notebook_progress("Training")
+    for done in range(1, 1001):
+        progress(done, 1000)
+    assert len(shown) < 100 and '<progress value="1000" max="1000">' in shown[-1]["text/html"]
 
 
 def test_a_damaged_run_is_not_resumed(unfinished, folder):

@@ -1,0 +1,84 @@
+"""On a data set with oriented labels: both networks from scratch, and accuracy against the number of labels."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from eqyolo.data.dataset import Dataset
+from eqyolo.data.digits import OD_MNIST, glyphs
+from eqyolo.data.open import open_dataset
+from eqyolo.errors import EqyoloError
+from eqyolo.evaluation.evaluate import evaluate
+from eqyolo.experiments import digits
+from eqyolo.experiments.lab import Figures, Lab, Table, spread
+from eqyolo.inference.model import Model
+from eqyolo.models.architecture import KIND_TITLES, Kind
+from eqyolo.training.recipe import Recipe
+
+KINDS: tuple[Kind, ...] = ("yolo", "eq")
+STEPS = 5000
+LABEL_STEPS = 2000
+FRACTIONS = (0.03, 0.15, 1.0)
+DIGIT_FRACTIONS = (0.1, 1 / 3, 1.0)
+
+
+def _measure_on(test: Dataset) -> Callable[[Model], Figures]:
+    def measure(model: Model) -> Figures:
+        scores = evaluate(model, test).classes
+        return {f"{each.name}/{ap}": getattr(each, ap) or 0.0 for each in scores for ap in ("ap50", "ap50_95")}
+
+    return measure
+
+
+def from_scratch(lab: Lab) -> list[Table]:
+    test = open_dataset(lab.own_data)
+    if not test.oriented:
+        raise EqyoloError(
+            f"This experiment needs labels with corners or polygons, and {test.source} has upright boxes."
+        )
+    runs = [lab.runs(lab.own_data, Recipe(kind, steps=STEPS), _measure_on(test)) for kind in KINDS]
+    by_class = [
+        [name, KIND_TITLES[kind], spread(own, f"{name}/ap50"), spread(own, f"{name}/ap50_95")]
+        for name in test.class_names
+        for kind, own in zip(KINDS, runs, strict=True)
+    ]
+    steps = [figure.removeprefix("seconds/") for figure in runs[0][0] if figure.startswith("seconds/")]
+    by_step = [
+        [
+            step,
+            *(
+                cell
+                for own in runs
+                for cell in (spread(own, f"seconds/{step}", 0), spread(own, f"val_map50_95/{step}"))
+            ),
+        ]
+        for step in steps
+    ]
+    headings = [f"{KIND_TITLES[kind]}, {figure}" for kind in KINDS for figure in ("seconds", "mAP50-95")]
+    return [
+        Table(f"Rotated AP on the {test.split} split", ("class", "model", "AP50", "AP50-95"), by_class),
+        Table("Validation as training goes", ("step", *headings), by_step),
+    ]
+
+
+def label_counts(lab: Lab) -> list[Table]:
+    if lab.data in (None, OD_MNIST):
+        return _digit_counts(lab)
+    test, rows = open_dataset(lab.own_data), []
+    for fraction in FRACTIONS:
+        recipes = [Recipe(kind, steps=LABEL_STEPS, fraction=fraction) for kind in KINDS]
+        runs = [lab.runs(lab.own_data, recipe, _measure_on(test)) for recipe in recipes]
+        scores = [spread(own, f"{name}/ap50_95") for name in test.class_names for own in runs]
+        rows.append([spread(runs[0], "objects", 0), *scores])
+    headings = [f"{name}, {KIND_TITLES[kind]}" for name in test.class_names for kind in KINDS]
+    return [Table(f"AP50-95 on the {test.split} split against the number of labels", ("labels", *headings), rows)]
+
+
+def _digit_counts(lab: Lab) -> list[Table]:
+    """Without mirrors, which make 2 and 5 alike."""
+    classes, per_class = glyphs("train").shape[:2]
+    rows = []
+    for fraction in DIGIT_FRACTIONS:
+        recipe = replace(digits.EQ, steps=LABEL_STEPS, fraction=fraction, turns="full", mirrors=False)
+        runs = [lab.runs(OD_MNIST, replace(recipe, arch=kind), digits.measure) for kind in KINDS]
+        rows.append([f"{classes * round(fraction * per_class):,}", *(spread(own, "ap50") for own in runs)])
+    return [Table("mAP50 against the number of labelled digits", ("labelled digits", "YOLOv8", "Eq-YOLO"), rows)]

@@ -1,0 +1,78 @@
+"""Scenes that hold no object: the user's own photos, made-up text, paper and textures, and wrong scales."""
+
+import string
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from eqyolo.data.dataset import Picture
+from eqyolo.training.photometry import rephotograph
+from eqyolo.training.scenes import Scene, Scenes
+
+PHOTO_SHARE = 0.65  # where there is clutter too
+PHOTO_ZOOMS = (0.3, 2.0)
+WRONG_ZOOMS = ((0.12, 0.25), (4.0, 9.0))
+FONTS = range(cv2.FONT_HERSHEY_SCRIPT_COMPLEX + 1)
+LETTERS = list(string.ascii_letters + "  ")
+LETTERS_UNLIKE_DIGITS = list("AEFHKMNRWXYefhkmwx#%&@ ")
+
+
+@dataclass(frozen=True, eq=False)
+class Negatives:
+    size: int
+    photos: Scenes | None
+    clutter_of: Sequence[Scenes]  # the training scenes, to show at wrong scales; empty for no clutter
+
+    def draw(self, step: int, random: np.random.Generator) -> Scene:
+        if self.photos and (not self.clutter_of or random.random() < PHOTO_SHARE):
+            crops = [self.photos.draw_at(_log_uniform(PHOTO_ZOOMS, random), step, random) for _ in range(2)]
+            return Scene(max(crops, key=_detail))  # much of a photo is blank, and teaches nothing
+        if random.random() < 0.4:
+            source = self.clutter_of[random.integers(len(self.clutter_of))]
+            return Scene(source.draw_at(_log_uniform(WRONG_ZOOMS[int(random.random() < 0.7)], random), step, random))
+        return Scene((_text if random.random() < 0.5 else _texture)(self.size, random))
+
+
+def _log_uniform(limits: tuple[float, float], random: np.random.Generator) -> float:
+    return float(np.exp(random.uniform(*np.log(limits))))
+
+
+def _detail(picture: Picture) -> float:
+    return float(np.abs(cv2.Laplacian(cv2.pyrDown(cv2.pyrDown(picture)), cv2.CV_16S)).mean())
+
+
+def _text(size: int, random: np.random.Generator) -> Picture:
+    """Lines of letters, on paper that may be ruled, or white on black."""
+    on_black, height = random.random() < 0.35, _log_uniform((6, 45), random)
+    ground, ink = ([0] * 3, [255] * 3) if on_black else (random.uniform(170, 255, 3), random.uniform(0, 110, 3))
+    page = np.full((size, size, 3), ground, np.uint8)
+    font, thickness = int(random.choice(FONTS)), max(round(height * random.uniform(0.04, 0.14)), 1)
+    ruled, written = random.random() < 0.3, random.random() < 0.85
+    for base in np.arange(random.uniform(0, height), size + height, height * random.uniform(1.3, 2.2)).astype(int):
+        if ruled:
+            cv2.line(page, (0, base), (size, base), tuple(ink), 1, cv2.LINE_AA)
+        if written:
+            # White on black, a single O or l would be a digit.
+            line = "".join(random.choice(LETTERS_UNLIKE_DIGITS if on_black else LETTERS, int(2 * size / height) + 2))
+            cv2.putText(
+                page, line, (-int(random.uniform(0, height)), base), font, height / 22, tuple(ink), thickness, 16
+            )
+    turn = cv2.getRotationMatrix2D((size / 2, size / 2), random.uniform(0, 360) * (random.random() < 0.5), 1)
+    page = np.asarray(cv2.warpAffine(page, turn, (size, size), borderMode=cv2.BORDER_REFLECT))
+    return page if on_black else rephotograph(page, random)
+
+
+def _texture(size: int, random: np.random.Generator) -> Picture:
+    """Noise of some grain, stripes or a weave, soft or hard-edged, in two colours."""
+    if random.random() < 0.5:
+        knots = np.maximum(size / _log_uniform((1, 40), random) * np.exp(random.normal(0, 0.4, 2)), 2).astype(int)
+        field = cv2.resize(random.standard_normal(knots, np.float32), (size, size), interpolation=cv2.INTER_CUBIC)
+    else:
+        pixels = np.dstack(np.mgrid[:size, :size]).astype(np.float32)
+        waves = random.normal(0, 2 * np.pi / _log_uniform((4, 60), random), (2, random.integers(1, 4)))
+        field = np.sin(pixels @ waves).sum(axis=2)
+    blend = (0.5 + field * _log_uniform((0.15, 4), random)).clip(0, 1)[..., None]
+    dark, light = random.uniform(0, 255, (2, 3)) if random.random() < 0.7 else (np.zeros(3), np.full(3, 255))
+    return rephotograph((dark + blend * (light - dark)).astype(np.uint8), random)
