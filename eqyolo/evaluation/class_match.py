@@ -8,7 +8,7 @@ import numpy as np
 from eqyolo.data.classes import listing, plain
 from eqyolo.errors import EqyoloError
 from eqyolo.inference.detections import Detections
-from eqyolo.inference.stacks import class_of, sheet_of
+from eqyolo.inference.tracking import second_guesses
 
 
 def find_class(name: str, names: Sequence[str]) -> int | None:
@@ -24,6 +24,7 @@ def _loose(name: str) -> str:
 
 
 def check_renames(renames: Mapping[str, str], model_names: Sequence[str], data_names: Sequence[str]) -> None:
+    """Refuse a pair of names of which the model lacks the first or the data the second."""
     for model_name, data_name in renames.items():
         for name, names, owner in ((model_name, model_names, "model"), (data_name, data_names, "data")):
             if find_class(name, names) is None:
@@ -34,14 +35,23 @@ def check_renames(renames: Mapping[str, str], model_names: Sequence[str], data_n
 
 @dataclass(frozen=True)
 class ClassMatch:
+    """Which of the data's classes each of a model's stands for.
+
+    Attributes:
+        model_names: The model's classes.
+        data_names: The data's.
+        data_class_of: For each of the model's classes, an index into `data_names`, or -1 where the data has none.
+    """
+
     model_names: tuple[str, ...]
     data_names: tuple[str, ...]
-    data_class_of: tuple[int, ...]  # for each of the model's classes; -1 where the data has none
+    data_class_of: tuple[int, ...]
 
     @classmethod
     def by_name(
         cls, model_names: Sequence[str], data_names: Sequence[str], renames: Mapping[str, str] | None = None
     ) -> "ClassMatch":
+        """Pair classes by name, after `renames` from the model's names to the data's. Refuses if none pairs."""
         renamed = {find_class(old, model_names): new for old, new in (renames or {}).items()}
         found = [find_class(renamed.get(index, name), data_names) for index, name in enumerate(model_names)]
         if all(index is None for index in found):
@@ -53,13 +63,16 @@ class ClassMatch:
 
     @property
     def only_in_model(self) -> tuple[str, ...]:
+        """The model's classes that have no partner."""
         return tuple(name for name, index in zip(self.model_names, self.data_class_of, strict=True) if index < 0)
 
     @property
     def only_in_data(self) -> tuple[str, ...]:
+        """The data's classes that have no partner."""
         return tuple(name for index, name in enumerate(self.data_names) if index not in self.data_class_of)
 
     def notes(self) -> list[str]:
+        """Return a line for the user on each side's classes that are left out."""
         notes = []
         if self.only_in_model:
             notes.append(
@@ -72,9 +85,22 @@ class ClassMatch:
         return notes
 
     def translate(self, detections: Detections, iou: float | None = None) -> Detections:
-        """Return detections, or a stack, under the data's classes. With `iou`, merged classes suppress each other."""
-        sheets, classes = sheet_of(detections), np.array(self.data_class_of)[class_of(detections)]
-        renamed = replace(detections, classes=sheets * len(self.data_names) + classes, class_names=self.data_names)
-        renamed = renamed.take(classes >= 0)
+        """Put detections under the data's classes, and drop those that have none.
+
+        Args:
+            detections: Of one pass, or a stack of several.
+            iou: The NMS threshold. With it, classes that are mapped to one name suppress each other.
+
+        Returns:
+            The detections, in their order.
+        """
+        classes = np.array(self.data_class_of)[detections.classes]
+        renamed = replace(detections, classes=classes, class_names=self.data_names).take(classes >= 0)
         matched = [index for index in self.data_class_of if index >= 0]
-        return renamed.with_nms(iou) if iou is not None and len(set(matched)) < len(matched) else renamed
+        if iou is None or len(set(matched)) == len(matched):
+            return renamed
+        if iou < 1:
+            return renamed.with_nms(iou)
+        # Its boxes are final, so only one that gives a stronger box another of the model's classes is a duplicate.
+        former = detections.take(classes >= 0)
+        return renamed.take(~second_guesses(former, within=renamed.groups))

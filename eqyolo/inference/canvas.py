@@ -17,7 +17,8 @@ from eqyolo.inference.affine import Affine, Size, inverse, rotation, transform, 
 from eqyolo.memo import ArrayCache
 from eqyolo.models.architecture import LATTICE
 
-MAX_RESIZED_PIXELS = 250_000_000
+MAX_RESIZED_PIXELS = 500_000_000
+MAX_DEEP_BYTES = 1_800_000_000  # what resizing in 16 bits may take, the picture included
 HALF_PIXEL_TAPS = np.array([-1, 9, 9, -1], np.float32) / 16
 
 
@@ -89,7 +90,7 @@ class Resized:
     """A picture at the size at which a model sees it, as `Model.resize` makes it. Resizing once serves every angle.
 
     Attributes:
-        pixels: 8 bits, or 16 where rounding to 8 would depend on the picture's orientation.
+        pixels: 8 bits, or 16 where rounding to 8 would depend on the picture's orientation and memory allows.
         picture_size: The width and height before resizing.
         scale: The factor that it was resized by.
         fill: The grey level round it.
@@ -111,20 +112,20 @@ class Resized:
         """Resize a picture. The arguments are as the attributes."""
         height, width = picture.shape[:2]
         check_scale(scale)
-        if max(width * scale, 1) * max(height * scale, 1) > MAX_RESIZED_PIXELS:
+        if max(width * scale, 1) * max(height * scale, 1) > max(MAX_RESIZED_PIXELS, width * height):
             raise EqyoloError(
                 f"Scale {scale:g} would take this {width}×{height} picture past the limit of "
                 f"{MAX_RESIZED_PIXELS // 10**6} megapixels."
             )
         size = max(round(width * scale), 1), max(round(height * scale), 1)
+        interpolation = cv2.INTER_LINEAR if letterboxed else cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
         if size == (width, height):
             pixels = picture
-        elif letterboxed:
-            pixels = cv2.resize(picture, size, interpolation=cv2.INTER_LINEAR)
+        elif letterboxed or 5 * width * height + 8 * math.prod(size) > MAX_DEEP_BYTES:
+            pixels = cv2.resize(picture, size, interpolation=interpolation)
         else:
             pixels = np.empty((size[1], size[0], 3), np.uint16)
             plane = np.empty((height, width), np.uint16)
-            interpolation = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
             for channel in range(3):  # one at a time, to spare memory
                 np.multiply(picture[..., channel], 257, out=plane, dtype=np.uint16)
                 pixels[..., channel] = cv2.resize(plane, size, interpolation=interpolation)

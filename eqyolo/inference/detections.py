@@ -153,11 +153,6 @@ class Detections:
             return self.take(nms(self.boxes, self.groups, iou))
         return self.take(rotated_nms(self.corners, self.groups, iou))
 
-    suppressed = with_nms  # OLD
-
-    def survivors(self, iou: float) -> np.ndarray:  # OLD
-        return nms(self.boxes, self.groups, iou)
-
     def clipped(self) -> "Detections":
         """Cut the upright boxes to the picture, and drop those that lie wholly outside it."""
         boxes = np.minimum(np.maximum(self.boxes, 0), self.size * 2)

@@ -22,7 +22,7 @@ from eqyolo.inference.affine import transform, translation
 from eqyolo.inference.canvas import Canvas, Resized, Window
 from eqyolo.inference.detections import DEFAULT_CONF, Cell, Detections, check_thresholds
 from eqyolo.inference.merging import Merge, check_turns, merge_tiles, merge_turns
-from eqyolo.inference.observation import Observation, check_cell, suppress
+from eqyolo.inference.observation import PROBIOU_NOTE, Observation, check_cell, suppress
 from eqyolo.inference.predictor import BoxPredictor, CellPredictor, Predictor
 from eqyolo.inference.tiles import Tile, Tiling
 from eqyolo.models.checkpoint import Checkpoint
@@ -68,7 +68,8 @@ class Model:
             predictor = NetworkPredictor(predictor, device)
         self.source, self.name, self.path, self.device = source, name or Path(source).name, path, device
         self.predictor, about = predictor, predictor.description
-        self.format, self.title, self.task, self.notes = about.format, about.title, about.task, about.notes
+        self.format, self.title, self.task = about.format, about.title, about.task
+        self.notes = about.notes + (PROBIOU_NOTE,) * (about.task == "obb" and about.conventions.iou < 1)
         self.class_names, self.conventions = about.class_names, about.conventions
         self.strides, self.lattice = about.strides, about.lattice
         self.parameter_count, self.object_size = about.parameter_count, about.object_size

@@ -19,6 +19,7 @@ from eqyolo.models.architecture import DIRECTIONS, ORIENTATIONS, STRIDES
 from eqyolo.models.checkpoint import Conventions
 
 MAX_CANDIDATES = 30_000  # of one pass, before suppression; only a threshold near 0 gets there
+PROBIOU_NOTE = "Within a pass, NMS is that of Ultralytics' predict, whose ProbIoU is stricter than exact IoU."
 UNIT_VECTORS = np.array([rotation(45 * orientation)[:2, 0] for orientation in range(ORIENTATIONS)])
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Float
 
 from eqyolo.geometry.boxes import box_centre
-from eqyolo.inference.affine import Size, inverse, transform
+from eqyolo.inference.affine import inverse, transform
 from eqyolo.inference.canvas import Canvas, Window
 from eqyolo.inference.detections import Detections
 from eqyolo.inference.observation import centres_of
@@ -137,20 +137,3 @@ def cuts(length: int, step: int = LATTICE, core: int = CORE, rim: int = RIM) -> 
         parts += 1
     first_half = [round(part * blocks / parts) * step for part in range(parts // 2 + 1)]
     return sorted({*first_half, *(length - cut for cut in first_half)})
-
-
-def tiles_of(size: Size) -> list[Tile]:
-    width, height = size
-    return [
-        Tile(
-            Window(left, top, right, bottom),
-            Window(max(left - RIM, 0), max(top - RIM, 0), min(right + RIM, width), min(bottom + RIM, height)),
-        )
-        for top, bottom in pairwise(cuts(height, LATTICE, CORE, RIM))
-        for left, right in pairwise(cuts(width, LATTICE, CORE, RIM))
-    ]
-
-
-def tile_at(size: Size, x: float, y: float) -> Tile:
-    x, y = min(x, size[0] - 1), min(y, size[1] - 1)
-    return next(tile for tile in tiles_of(size) if x < tile.core.right and y < tile.core.bottom)

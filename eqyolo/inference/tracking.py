@@ -41,8 +41,8 @@ def rotated_mismatch(first: Corners, second: Corners) -> PerBox:
     return (1 - rotated_iou(first, second)) / (1 - SAME_OBJECT_IOU)
 
 
-def second_guesses(found: Detections) -> Bool[np.ndarray, " box"]:
-    """Mark the detections that only give another class to a stronger one's box."""
+def second_guesses(found: Detections, within: Indices | None = None) -> Bool[np.ndarray, " box"]:
+    """Mark the detections that only give another class to a stronger one's box, if need be `within` numbered groups."""
     shapes, iou = (found.boxes, box_iou) if found.corners is None else (found.corners, rotated_iou)
 
     def are_rivals(one: Indices, other: Indices) -> np.ndarray:
@@ -51,7 +51,8 @@ def second_guesses(found: Detections) -> Bool[np.ndarray, " box"]:
         return rivals
 
     marked = np.zeros(len(found), bool)
-    marked[np.maximum(*neighbours(found.boxes, np.zeros_like(found.classes), are_rivals))] = True
+    groups = np.zeros_like(found.classes) if within is None else within
+    marked[np.maximum(*neighbours(found.boxes, groups, are_rivals))] = True
     return marked
 
 

@@ -29,9 +29,10 @@ def test_names_match_loosely_but_an_exact_one_wins():
     assert (match.only_in_model, match.only_in_data) == (("CAR", "boat"), ("Car", "tree"))
 
 
-def test_classes_that_are_mapped_together_do_not_count_an_object_twice():
+@pytest.mark.parametrize("iou", [0.5, 1])  # 1 is the default of a model that needs no NMS
+def test_classes_that_are_mapped_together_do_not_count_an_object_twice(iou):
     match = ClassMatch.by_name(["bus", "truck", "boat"], ["car", "large"], {"bus": "large", "truck": "large"})
-    translated = match.translate(made_up([[0, 0, 9, 9]] * 3, [0.9, 0.8, 0.7], [2, 1, 0]), iou=0.5)
+    translated = match.translate(made_up([[0, 0, 9, 9]] * 3, [0.9, 0.8, 0.7], [2, 1, 0]), iou)
     assert [(each.label, each.score) for each in translated] == [("large", 0.8)]
 
 

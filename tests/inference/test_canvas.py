@@ -87,6 +87,19 @@ def test_planes_and_bytes_show_what_render_shows(angle, scale):
     np.testing.assert_allclose(canvas.render_bytes(canvas.whole), expected.clip(0, 1) * 255, atol=0.501)
 
 
+def test_a_400_megapixel_picture_is_not_copied_at_scale_1():
+    picture = np.broadcast_to(np.uint8(9), (20_000, 20_000, 3))
+    assert Resized.of(picture, 1, 0).pixels is picture
+
+
+def test_a_picture_too_large_for_16_bits_is_resized_in_8(monkeypatch):
+    picture = np.random.default_rng(0).integers(256, size=(45, 70, 3), dtype=np.uint8)
+    deep = Resized.of(picture, 0.7, 0).pixels
+    monkeypatch.setattr("eqyolo.inference.canvas.MAX_DEEP_BYTES", 1000)
+    shallow = Resized.of(picture, 0.7, 0).pixels
+    assert shallow.dtype == np.uint8 and np.abs(shallow - deep / 257).max() < 0.51
+
+
 @pytest.mark.parametrize("scale", [0, -1, float("nan"), float("inf"), 1e6, 1e308])
 def test_an_impossible_scale_is_refused(scale):
     with pytest.raises(EqyoloError, match="cale"):
