@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -178,7 +179,7 @@ class ModelResult:
             f"{self.swing.worst:.2f} at worst ({self.swing.worst_angle:g}°))"
         )
 
-    @property
+    @cached_property
     def angles(self) -> list[TrialResult]:
         """The results of the plain turns, from 0° on."""
         return [result for result in self.trials if result.trial.condition == "turn"]
@@ -188,7 +189,7 @@ class ModelResult:
         """The metrics at 0°."""
         return self.trials[0].overall
 
-    @property
+    @cached_property
     def outcomes(self) -> tuple[Outcome, ...]:
         """Those that can be told apart. What a model suppresses by itself looks like a miss."""
         return tuple(outcome for outcome in Outcome if outcome != Outcome.SUPPRESSED or self.iou < 1)

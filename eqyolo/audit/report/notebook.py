@@ -5,18 +5,18 @@ from dataclasses import replace
 from eqyolo.audit.report import charts
 from eqyolo.audit.report.page import environment
 from eqyolo.audit.results import AuditResult
-from eqyolo.figures.sheet import Block, Sheet
+from eqyolo.figures.blocks import Block
 
 METRICS = {"ap50": "mAP50", "recall": "Recall", "score": "Score"}
 
 
 def summary_html(result: AuditResult) -> str:
     """Return the verdict, the main numbers and the polar plots. They are a picture, so a saved notebook keeps them."""
-    from eqyolo.figures.output import render  # Matplotlib is slow to import, and only a notebook needs it
+    from eqyolo.figures.render import render  # Matplotlib is slow to import, and only a notebook needs it
 
     plots = []
     for metric, title in METRICS.items():
         chart = charts.by_angle(result.models, metric)
         plots.append(replace(chart, title=title, series=[replace(one, in_legend=True) for one in chart.series]))
-    sheet = Sheet("Rotation audit", "A model that does not mind the angle draws a circle.", [Block("", plots, 3)], {})
-    return environment().get_template("notebook.html").render(result=result, png=render(sheet))
+    png = render([Block("", plots, len(plots))], "png")
+    return environment().get_template("notebook.html").render(result=result, png=png)

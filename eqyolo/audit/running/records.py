@@ -11,7 +11,7 @@ from jaxtyping import Float, Int
 from eqyolo.audit.running.models import AuditedModel
 from eqyolo.audit.running.outcomes import object_outcomes
 from eqyolo.audit.running.passes import TrialOutput
-from eqyolo.audit.running.trials import Plan
+from eqyolo.audit.running.trials import Plan, Trial
 from eqyolo.data.labels import Labels
 from eqyolo.evaluation.matching import IOU_THRESHOLDS, Matches, Targets, match
 from eqyolo.geometry.boxes import Boxes
@@ -61,8 +61,8 @@ class _TrialRows:
     """One trial's part of a record."""
 
     objects: np.ndarray
-    matches: np.ndarray
     found_corners: Corners
+    matches: np.ndarray
     upright_matches: np.ndarray
     seconds: float
 
@@ -87,7 +87,7 @@ def make_record(
     chosen = np.flatnonzero(np.isin(labels.classes, audited.scored))
     labels = labels[chosen]
     targets_at = cache(lambda angle: Targets.of(labels, turning(size, angle), audited.rotated))
-    by_trial = {}
+    by_trial: dict[Trial, _TrialRows] = {}
     for some in chunked(chain([upright], outputs), lambda output: len(output.found) + len(labels)):
         targets = Targets.stack([targets_at(output.trial.angle) for output in some])
         by_trial |= dict(zip((output.trial for output in some), _rows(audited, some, targets, conf), strict=True))
@@ -128,13 +128,9 @@ def _rows(audited: AuditedModel, outputs: Sequence[TrialOutput], targets: Target
     rows = match_rows(matches)[scored]
     upright_rows = match_rows(match(found.upright(), targets))[scored] if audited.also_upright else rows
     starts = np.asarray(found.pass_ids)[scored].searchsorted(np.arange(1, len(outputs)))
-    parts = (
-        np.split(objects, len(outputs)),
-        np.split(rows, starts),
-        np.split(corners, len(outputs)),
-        np.split(upright_rows, starts),
-    )
-    return [_TrialRows(*part, output.seconds) for *part, output in zip(*parts, outputs, strict=True)]
+    by_object = (np.split(array, len(outputs)) for array in (objects, corners))
+    by_detection = (np.split(array, starts) for array in (rows, upright_rows))
+    return list(map(_TrialRows, *by_object, *by_detection, [output.seconds for output in outputs]))
 
 
 def _as_labels(found: Detections, rotated: bool) -> Labels:

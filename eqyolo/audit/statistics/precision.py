@@ -86,10 +86,14 @@ def _exact(rows: np.ndarray, wrong_before: np.ndarray, label_count: int) -> list
     of that weight, so the even places hold those and the odd places the rows.
     """
     right, weights = np.zeros(2 * len(rows), bool), np.repeat(wrong_before, 2)
+    # A bit is set where its threshold judges some row otherwise than the one below it does.
+    differs = 1 | np.bitwise_or.reduce((rows["right"] ^ rows["right"] << 1) | (rows["excused"] ^ rows["excused"] << 1))
     by_threshold = []
-    for bit in BITS:
-        right[1::2], weights[1::2] = rows["right"] & bit > 0, rows["excused"] & bit == 0
-        by_threshold.append(average_precision(right, label_count, weights))
+    for bit in BITS.tolist():
+        if differs & bit:
+            right[1::2], weights[1::2] = rows["right"] & bit > 0, rows["excused"] & bit == 0
+            ap = average_precision(right, label_count, weights)
+        by_threshold.append(ap)
     return by_threshold
 
 

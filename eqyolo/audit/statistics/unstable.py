@@ -101,8 +101,7 @@ def describe(
     angles = []
     for index, (trial, row) in enumerate(zip(turned, candidate.rows, strict=True)):
         moved = label.moved(turning((item.width, item.height), trial.angle))
-        rotated = candidate.corners is not None and candidate.outline_index >= 0
-        truth = moved.outlines[0] if rotated else boxes_to_corners(moved.boxes[0])
+        truth = moved.corners[0] if audited.rotated else boxes_to_corners(moved.boxes[0])
         found = boxes_to_corners(moved.boxes[0] + row["offset"])
         if candidate.found_corners is not None:
             found = candidate.found_corners[index]
