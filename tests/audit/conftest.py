@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from eqyolo import wrap
 from eqyolo.audit.run import audit
 from eqyolo.audit.settings import AuditSettings
 from eqyolo.data.dataset import Dataset, Item
@@ -12,7 +13,6 @@ from eqyolo.data.digits import od_mnist
 from eqyolo.data.labels import Labels, bounds
 from eqyolo.inference.affine import rotation, transform
 from eqyolo.inference.detections import Detections
-from eqyolo.inference.functions import wrap
 
 SIDE = 96
 CENTRE = np.full(2, SIDE / 2)

@@ -80,7 +80,7 @@ def prepare_models(models: Sequence[Model], dataset: Dataset, settings: AuditSet
     check_renames(renames, every_name, data_names)
     rotated = [_is_rotated(model, dataset, settings) for model in models]
     prepared = []
-    for model, name, is_rotated in zip(models, distinct_names([one.source for one in models]), rotated, strict=True):
+    for model, name, is_rotated in zip(models, _names(models), rotated, strict=True):
         try:
             match = ClassMatch.by_name(model.class_names, data_names, renames)
         except EqyoloError as error:
@@ -123,6 +123,12 @@ def _is_rotated(model: Model, dataset: Dataset, settings: AuditSettings) -> bool
             if not model.knows_its_boxes:
                 model.detect(picture, angle, settings.scale, conf=0)
     return model.oriented and (dataset.oriented or not dataset.labelled)
+
+
+def _names(models: Sequence[Model]) -> list[str]:
+    """Return the models' own names if they all differ, and else names from their sources."""
+    names = [model.name for model in models]
+    return names if len(set(names)) == len(names) else distinct_names([model.source for model in models])
 
 
 def distinct_names(sources: Sequence[str]) -> list[str]:

@@ -121,7 +121,7 @@ def test_hostile_class_names_stay_text(page, hostile):
     assert set(HOSTILE) <= set(page.locator(".class-card h3").all_text_contents())
     assert f"as {HOSTILE[2]}" in page.locator(".outcome").all_text_contents()
     wait_for_charts(page)
-    assert hover(page, page.locator("#verdict .point").first).startswith(NAME.split("/")[-1])
+    assert hover(page, page.locator("#verdict .point").first).startswith(NAME)
     assert page.locator("b, i, img[onerror], svg a").count() == 0
     assert {"<b>x</b>", "'=1+1"} <= {row["class"] for row in csv_rows(hostile)}
 
