@@ -1,5 +1,6 @@
 """From the classes of a file to those of the data set, with the user's choice and merging."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -9,6 +10,7 @@ from eqyolo.errors import EqyoloError
 
 ClassChoice = Mapping[str, str] | None
 LISTED = 12
+UNPRINTABLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\x7f\ufeff\ud800-\udfff]")  # colour codes, controls, half characters
 
 
 class Classes:
@@ -16,7 +18,7 @@ class Classes:
 
     def __init__(self, source: Mapping[str, str], choice: ClassChoice, notes: Notes) -> None:
         """`source` maps the file's ids to its names. `choice` maps some of either to new names."""
-        self.source = source = {class_id: plain(name) for class_id, name in source.items()}
+        self.source = source = {class_id: plain(name) or class_id for class_id, name in source.items()}
         renamed = _chosen(source, choice) if choice else source
         self.names = tuple(dict.fromkeys(renamed.values()))
         positions = {name: index for index, name in enumerate(self.names)}
@@ -25,11 +27,14 @@ class Classes:
             for name, count in Counter(source.values()).items():
                 if count > 1:
                     notes.count("Class names with several ids, each read as one class", name)
+            for name, count in Counter(name.casefold() for name in self.names).items():
+                if count > 1:
+                    notes.count("Class names that differ only in capitals, kept apart (a class map merges them)", name)
 
 
 def plain(name: str) -> str:
     """Return a class's name as a user would type it. Names are matched by equality, so unseen differences matter."""
-    return " ".join(unicodedata.normalize("NFC", name).split())
+    return " ".join(UNPRINTABLE.sub(" ", unicodedata.normalize("NFC", name)).split())
 
 
 def listing(names: Iterable[str]) -> str:

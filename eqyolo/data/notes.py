@@ -21,7 +21,9 @@ class Notes:
         return self._counts[kind]
 
     def lines(self) -> tuple[str, ...]:
-        return tuple(
+        """Return one sentence for each kind. Bytes of a file's name that are not text are spelled out."""
+        lines = (
             f"{kind}: {count} ({'first: ' if count > 1 else ''}{self._examples[kind]})." if count else kind
             for kind, count in self._counts.items()
         )
+        return tuple(line.encode(errors="backslashreplace").decode() for line in lines)

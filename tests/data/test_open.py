@@ -43,6 +43,7 @@ def test_a_second_copy_of_the_labels_is_noted(write):
         ("metadata.jsonl", '{"file": "a.png", "bbox": [[0, 0, 1, 1]]}'),
         ("gt/all.txt", "1,1,912,484,97,109,0,7,1"),
         ("Annotations/other_name.xml", "<annotation><object/></annotation>"),
+        ("Annotations/a.xml", ""),
         ("labels/a.png", (3, 2)),
         ("train.tfrecord", b"\0"),
     ],
@@ -63,7 +64,13 @@ def test_metadata_beside_pictures_is_not_taken_for_labels(write):
         "log.csv": "time,lat,lon\n1,2,3",
         "a.pgw": "1",
     }
+    files |= {"audit/report.html": "", "audit/objects.csv": "picture,x1,y1,x2,y2"}
     assert not open_dataset(write({"a.png": (3, 2), **files})).labelled
+
+
+def test_notes_can_be_printed_whatever_a_files_name(write):
+    (note,) = open_dataset(write({"a.png": (3, 2), "caf\udce9.png": ""})).notes
+    assert b"caf\\udce9.png is empty" in note.encode()
 
 
 def test_files_lists_all_that_is_read(write):

@@ -69,6 +69,8 @@ def assemble(entries: list[Entry], names: Mapping[str, str] | None, reading: Rea
     if reading.notes.times(OUTSIDE) == sound > 0:
         first = next(entry.annotations[0] for entry in entries if entry.annotations)
         raise EqyoloError(f"{first.where}: every label lies outside its picture, so they are for other pictures.")
+    if names is not None and items and not sound:
+        reading.notes.say("Its label files hold no objects, so every picture is background.")
     if any(len(item.labels) for item in items) and all(item.labels.crowd.all() for item in items):
         reading.notes.say("Every label is marked as a crowd or as difficult, so none counts as an object to find.")
     return Dataset("", ALL, classes.names, items, names is not None, value_range=next(iter(ranges.values()), None))

@@ -1,5 +1,6 @@
 """One COCO JSON file."""
 
+import math
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -12,13 +13,13 @@ from eqyolo.data.formats.annotations import Annotation, Box, box_round, hull, is
 from eqyolo.data.formats.assemble import Entry, assemble, header_or_note, stated_size
 from eqyolo.data.formats.disk import parts_of
 from eqyolo.data.formats.fields import (
+    ANGLE_FIELDS,
     LARGEST,
     identifier,
     is_set,
     number,
     number_or_nan,
     numbers,
-    refuse_angles,
     required,
     unknown_angle,
 )
@@ -44,8 +45,8 @@ def read_coco(file: Path, content: dict[str, Any], reading: Reading) -> Dataset:
             where = f"{file}, annotations[{index}]"
             with reading.one_label(where):
                 if (image_id := identifier(fields["image_id"])) not in images:
-                    raise ValueError(f"its image_id, {image_id}, is not among the images")
-                if annotation := _annotation(fields, where, names, notes):
+                    notes.count("Labels left out as their image_id is not among the images", where)
+                elif annotation := _annotation(fields, where, names, notes):
                     annotations[image_id].append(annotation)
         used = {each.class_id for listed in annotations.values() for each in listed}
         for class_id in sorted(_headings(content.get("categories") or []) - used):
@@ -109,8 +110,16 @@ def _annotation(fields: dict[str, Any], where: str, names: dict[str, str], notes
         return Annotation.of_polygon(where, class_id, np.reshape(values, (4, 2)), crowd)
     if outline is not None and shaped and len(values) != 4:
         return Annotation.of_polygon(where, class_id, outline, crowd)
-    if outline is None or (len(values) == 4 and not shaped and _agrees(outline, _box(values))):
-        _refuse_angles(fields, attributes, values, where)
+    if not shaped:
+        for field in filter(fields.get, ROTATED_FIELDS):
+            if len(rotated := numbers(fields[field], field, 8, 5)) == 8:
+                return Annotation.of_polygon(where, class_id, np.reshape(rotated, (4, 2)), crowd)
+            _refuse_angle(f"'{field}' has a fifth number,", rotated[4], outline, where)
+        if len(values) == 5:  # from the centre in degrees, or from the corner in radians, as each tool likes
+            _refuse_angle("bbox has a fifth number,", values[4], outline, where)
+        for field, value in [*fields.items(), *(pair for pair in attributes.items() if pair[0] != "rotation")]:
+            if field in ANGLE_FIELDS and abs(angle := number_or_nan(value)) > 0:
+                _refuse_angle(f"'{field}' is", angle, outline, where)
     if len(values) != 4:
         if outline is None:
             notes.count("Labels left out as they have no box", where)
@@ -134,14 +143,11 @@ def _box(bbox: list[float]) -> Box:
     return min(x, x + width), min(y, y + height), max(x, x + width), max(y, y + height)
 
 
-def _refuse_angles(fields: dict[str, Any], attributes: dict[str, Any], bbox: list[float], where: str) -> None:
-    if len(bbox) == 5:  # from the centre in degrees, or from the corner in radians, as each tool likes
-        raise unknown_angle(where, f"bbox has a fifth number, {bbox[4]:g}", REMEDY)
-    for field in ROTATED_FIELDS:
-        if fields.get(field):
-            raise unknown_angle(where, f"it has '{field}'", REMEDY)
-    refuse_angles(fields, where, REMEDY)
-    refuse_angles({key: value for key, value in attributes.items() if key != "rotation"}, where, REMEDY)
+def _refuse_angle(found: str, angle: float, level_outline: Outline | None, where: str) -> None:
+    """Stop at an angle of unknown convention, unless it is whole quarter turns and a polygon gives the shape."""
+    quarter_turns = any(abs(math.remainder(angle, quarter)) < 0.01 for quarter in (90, math.pi / 2))
+    if level_outline is None or not quarter_turns:
+        raise unknown_angle(where, f"{found} {angle:g}", REMEDY)
 
 
 def _agrees(outline: Outline, box: Box) -> bool:

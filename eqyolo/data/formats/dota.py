@@ -41,7 +41,11 @@ def _annotation(words: list[str], where: str) -> Annotation:
     name, difficulty = words[8:], 0.0
     if len(name) > 1 and not math.isnan(last := number_or_nan(name[-1])):
         name, difficulty = name[:-1], last
-    if not any(name) or difficulty not in DIFFICULTIES or (len(name) > 1 and not math.isnan(number_or_nan(name[0]))):
+    if (
+        not plain("".join(name))
+        or difficulty not in DIFFICULTIES
+        or (len(name) > 1 and not math.isnan(number_or_nan(name[0])))
+    ):
         raise ValueError(
             "a DOTA row is x and y for each of four corners, a class's name, and a difficulty of 0, 1 or 2"
         )

@@ -8,7 +8,7 @@ from typing import Any
 from eqyolo.errors import EqyoloError
 
 LARGEST = 1e9  # no coordinate is larger, and float32 arithmetic on these cannot overflow
-ANGLE_FIELDS = ("angle", "theta", "rotation", "rotate", "rot", "direction")
+ANGLE_FIELDS = ("angle", "theta", "rotation", "rotate", "rot")
 FIELD_ERRORS = (KeyError, ValueError, TypeError, AttributeError, OverflowError, IndexError)
 
 

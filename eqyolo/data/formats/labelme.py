@@ -30,7 +30,7 @@ def read_labelme(path: Path, reading: Reading) -> LabelFile:
     for index, shape in enumerate(shapes):
         where = f"{path}, shapes[{index}]"
         with reading.one_label(where):
-            kind = shape.get("shape_type") or "polygon"
+            kind = (shape.get("shape_type") or "polygon").strip().lower()
             if shape["label"] in NO_CLASS:
                 reading.notes.count(f"Shapes left out as they are named {shape['label']}", where)
             elif kind in NO_AREA or not shape["points"]:
@@ -52,7 +52,11 @@ def _annotation(shape: dict[str, Any], kind: str, where: str) -> Annotation:
         (x, y), radius = points[0], math.dist(*points)
         return Annotation(where, name, (x - radius, y - radius, x + radius, y + radius), crowd=difficult)
     if kind in ("rectangle", "mask") and (len(points) == 2 or is_upright_box(points)):
-        refuse_angles(shape, where, "Give the box's four corners, with the shape_type 'rotation'")
+        refuse_angles(
+            {"angle": shape.get("direction")} | shape,
+            where,
+            "Give the box's four corners, with the shape_type 'rotation'",
+        )
         return Annotation(where, name, box_round(points), crowd=difficult)
     if kind not in (*POLYGONS, "rectangle"):
         raise ValueError(f"the shape_type {kind!r:.40} with {len(points)} points is not known")

@@ -115,7 +115,7 @@ class _Finder:
         self.label_folders_in = cache(_label_folders_in)
         self.picture_stems = cache(lambda at: {composed(path.stem) for path in self.children(at) if is_picture(path)})
         self.files_in = cache(self._files_in)
-        self.folders_below = cache(lambda at: list(dict.fromkeys(path.parent for path in files_below(at))))
+        self.loose = cache(self._loose)
 
     def sources(self, folder: Path) -> list[Source]:
         """Return the folders that have a label file for some picture of this one: in it, or beside one above it."""
@@ -132,22 +132,22 @@ class _Finder:
             inside = above.parent.is_relative_to(self.home)
             mirrors = {labels / inner: distant for labels, distant in beside.items() if inside or not distant}
             near = self._matching(folder, mirrors)
-            if (
-                inside
-                and not found
-                and all(each.distant for each in near)
-                and (above == folder or split_named(inner.name))
-            ):
-                loose = {at: distant for labels, distant in beside.items() for at in self._loose(labels, folder)}
+            if inside and not found and all(each.distant for each in near):
+                loose = {at: distant for labels, distant in beside.items() for at in self.loose(labels, above)}
+                if above != folder and self.picture_stems(above):  # files at the top are those pictures' own
+                    loose = {at: distant for at, distant in loose.items() if at not in beside}
                 near = self._matching(folder, mirrors | loose)
             if near:
                 return found + near
         return found
 
-    def _loose(self, labels: Path, folder: Path) -> list[Path]:
-        """Return the folders at any depth, as `labelTxt-v1.5/DOTA-v1.5_val` is, that mirror no other pictures."""
-        others = {path.name for path in self.children(folder.parent) if not is_label_folder(path.name)} - {folder.name}
-        return [at for at in self.folders_below(labels) if others.isdisjoint(at.relative_to(labels).parts[:1])]
+    def _loose(self, labels: Path, pictures: Path) -> list[Path]:
+        """Return the folders at any depth in `labels`, as `labelTxt-v1.5/DOTA-v1.5_val` is, that mirror no others."""
+        below = {path.parent.relative_to(labels) for path in files_below(labels)}
+        mirroring = {
+            at for at in below if at.parts and any(self.picture_stems(top / at) for top in (pictures, pictures.parent))
+        }
+        return [labels / at for at in sorted(below - mirroring)]
 
     def _matching(self, folder: Path, candidates: dict[Path, bool]) -> list[Source]:
         found = []

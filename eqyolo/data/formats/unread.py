@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 from eqyolo.data.formats.disk import contains, is_label_folder, is_picture
@@ -24,19 +25,26 @@ SIGNS = {
     ),
 }
 ALWAYS = (".tfrecord", ".record", ".shp", ".gpkg")
+AUDIT_REPORT = "report.html"  # marks the folder of an audit, whose tables have boxes too
 NEVER = ("readme", "license", "licence")
 
 
 def first_unread(files: Iterable[Path], root: Path) -> Path | None:
     """Return a file that looks like labels, by its content or by the folder below `root` that it is in."""
+    is_own_output = cache(lambda folder: (folder / AUDIT_REPORT).is_file())
     for path in files:
         suffix = path.suffix.lower()
         if path.name.lower().startswith(NEVER):
             continue
+        if is_own_output(path.parent):
+            continue
         if suffix in ALWAYS or (suffix in SIGNS and contains(path, SIGNS[suffix])):
             return path
         filed = path.is_relative_to(root) and any(map(is_label_folder, path.relative_to(root).parts[:-1]))
-        if filed and (is_picture(path) or suffix in (".mat", ".npy", ".npz", ".csv", ".parquet", ".pkl")):
+        if filed and (
+            is_picture(path)
+            or suffix in (".xml", ".json", ".geojson", ".mat", ".npy", ".npz", ".csv", ".parquet", ".pkl")
+        ):
             return path
     return None
 

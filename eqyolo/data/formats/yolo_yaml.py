@@ -29,6 +29,7 @@ YAML_SUFFIXES = (".yaml", ".yml")
 USUAL_STEMS = ("data", "dataset")
 NOTHING = ("", "~", "null", "Null", "NULL", "None")
 MAX_CLASSES = 100_000
+MAX_ALIASES = 24
 
 
 @dataclass(frozen=True)
@@ -167,6 +168,14 @@ def read_names(path: Path) -> dict[str, str]:
 class _TextLoader(yaml.BaseLoader):
     """Keeps every value as text, so that classes named `no` or `007` stay so, and refuses a repeated key."""
 
+    aliases = 0
+
+    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+        self.aliases += self.check_event(yaml.AliasEvent)
+        if self.aliases > MAX_ALIASES:  # nested, they multiply
+            raise yaml.MarkedYAMLError(problem=f"it has more than {MAX_ALIASES} aliases")
+        return super().compose_node(parent, index)
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen: dict[str, str] = {}
         for key, value in node.value:
@@ -183,15 +192,21 @@ def _load(path: Path) -> dict[str, Any]:
         where = f"{path}, line {mark.line + 1}" if mark else path
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
         raise EqyoloError(f"{where}: this is not valid YAML ({problem}).") from error
+    except RecursionError as error:
+        raise EqyoloError(f"{path}: this YAML is nested too deeply.") from error
     if not isinstance(content, dict):
         return {}
     return {key.lower(): value for key, value in content.items() if value not in NOTHING}
 
 
+def _is_index(text: object) -> bool:
+    return isinstance(text, str) and text.isdecimal() and len(text) < 10
+
+
 def _names(content: dict[str, Any], path: Path) -> dict[str, str] | None:
     names, count = content.get("names"), content.get("nc")
-    if count is not None and not (str(count).isdecimal() and int(count) <= MAX_CLASSES):
-        raise EqyoloError(f"{path}: nc must be the number of classes, not {count!r}.")
+    if count is not None and not (_is_index(count) and int(count) <= MAX_CLASSES):
+        raise EqyoloError(f"{path}: nc must be the number of classes, not {count!r:.40}.")
     if not names:
         return {str(index): str(index) for index in range(int(count))} if count else None
     if isinstance(names, str) and (listed := find_moved(parts_of(names), path.parent)) and listed.is_file():
@@ -199,7 +214,7 @@ def _names(content: dict[str, Any], path: Path) -> dict[str, str] | None:
     if isinstance(names, list):
         names = {str(index): name for index, name in enumerate(names)}
     if not isinstance(names, dict) or not all(
-        key.isdecimal() and isinstance(name, str) and name for key, name in names.items()
+        _is_index(key) and isinstance(name, str) and name for key, name in names.items()
     ):
         raise EqyoloError(f"{path}: names must be a list such as [car, bus], or a map such as {{0: car, 1: bus}}.")
     if count is not None and int(count) != len(names):

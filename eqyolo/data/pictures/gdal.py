@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,18 +16,20 @@ from rasterio.errors import RasterioError
 from rasterio.io import DatasetReader, MemoryFile
 
 from eqyolo.data.pictures.georeference import Georeference
-from eqyolo.data.pictures.raster import Block, Header, Raster, Window, alpha_plane
+from eqyolo.data.pictures.raster import Block, Header, Raster, Window, alpha_plane, known_orientation
 
 SETTINGS = {
     "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",  # no sidecar is looked for: one could name other files, or URLs
     "GDAL_PAM_ENABLED": "NO",
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",  # which takes a file that is cut short for whole
-    "GDAL_ALLOW_LARGE_LIBJPEG_MEM_ALLOC": "YES",  # for a large progressive JPEG
+    "GDAL_ALLOW_LARGE_LIBJPEG_MEM_ALLOC": "YES",  # a progressive JPEG's coefficients are held whole,
+    "JPEGMEM": "0",  # and GDAL allows them 500 MB unless this is set
 }
 CACHE_BYTES = 2**27
+LARGE_SAMPLES = 2**27
 RGB, CMYK = ("red", "green", "blue"), ("cyan", "magenta", "yellow", "black")
 SATELLITE_BANDS = {"b4": "red", "b04": "red", "b3": "green", "b03": "green", "b2": "blue", "b02": "blue"}
-PHOTOMETRIC, EXTRA_SAMPLES = 262, 338  # TIFF tags
+ORIENTATION, PHOTOMETRIC, EXTRA_SAMPLES = 274, 262, 338  # TIFF tags
 MIN_IS_WHITE, INKS, ASSOCIATED_ALPHA = 0, 5, 1  # their values
 
 _cache_lock = threading.RLock()
@@ -53,19 +55,20 @@ class _Bands:
 
 
 @contextmanager
-def gdal_raster(source: Path | bytes, driver: str, orientation: int, tiff_tags: Mapping[int, Any]) -> Iterator[Raster]:
-    """Open a file with one driver alone, and none of the files beside it."""
+def gdal_raster(
+    source: Path | bytes, driver: str, orientation: int, read_tags: Callable[[], Mapping[int, Any]]
+) -> Iterator[Raster]:
+    """Open a file with one driver alone, and none of the files beside it. `read_tags` gives a TIFF's own tags."""
     try:
         with rasterio.Env(**SETTINGS), ExitStack() as stack:
             name = _gdal_name(source, stack)
-            if (
-                tiff_tags.get(PHOTOMETRIC) == INKS
-            ):  # libtiff's own conversion would mirror each strip by the orientation
-                name = f"GTIFF_RAW:{name}"
             dataset = stack.enter_context(_Reader(name, driver=driver, sharing=False))
-            if dataset.width * dataset.height * dataset.count > CACHE_BYTES // 4:
+            tags = read_tags()
+            if tags.get(PHOTOMETRIC) == INKS:  # libtiff's own conversion would mirror each strip by the orientation
+                dataset = stack.enter_context(_Reader(f"GTIFF_RAW:{name}", driver=driver, sharing=False))
+            if dataset.width * dataset.height * dataset.count > LARGE_SAMPLES:
                 stack.enter_context(_small_cache())
-            yield _raster(dataset, orientation, tiff_tags)
+            yield _raster(dataset, known_orientation(tags.get(ORIENTATION, orientation)), tags)
     except RasterioError as error:
         raise DamagedError from error
 
@@ -173,11 +176,16 @@ def _palette(dataset: DatasetReader, band: int, inverted: bool) -> np.ndarray | 
 
 
 def _georeference(dataset: DatasetReader, header: Header) -> Georeference | None:
-    if not dataset.crs:
-        return None
-    left, x_by_column, x_by_row, top, y_by_column, y_by_row = DatasetReader.read_transform(dataset)
-    stored = np.array([[x_by_column, x_by_row, left], [y_by_column, y_by_row, top]], float)
-    if (stored == np.eye(2, 3)).all():  # GDAL's stand-in for a missing transform
-        return None
-    code = dataset.crs.to_authority(confidence_threshold=100)
-    return Georeference(stored @ np.linalg.inv(header.to_upright), ":".join(code) if code else dataset.crs.to_wkt())
+    to_stored = np.linalg.inv(header.to_upright)
+    if dataset.crs:
+        left, x_by_column, x_by_row, top, y_by_column, y_by_row = DatasetReader.read_transform(dataset)
+        to_map = np.array([[x_by_column, x_by_row, left], [y_by_column, y_by_row, top]], float)
+        if (to_map != np.eye(2, 3)).any():  # GDAL's stand-in for a missing transform
+            return Georeference(to_map @ to_stored, _crs_text(dataset.crs))
+    points, crs = dataset.gcps
+    return Georeference(to_stored[:2], _crs_text(crs), tuple(points)) if crs and len(points) >= 3 else None
+
+
+def _crs_text(crs: rasterio.CRS) -> str:
+    code = crs.to_authority(confidence_threshold=100)
+    return ":".join(code) if code else crs.to_wkt()

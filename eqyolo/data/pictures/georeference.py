@@ -1,6 +1,6 @@
 """Where a picture lies on the map."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from jaxtyping import Float
@@ -18,10 +18,13 @@ class Georeference:
         matrix: Takes (x, y, 1), in pixels of the picture as it was read, to the map's (x, y). Any orientation tag is
             already undone, and (0, 0) is the outer corner of the first pixel.
         crs: The coordinate system, as `EPSG:32635` where it has a code, or else as WKT.
+        control_points: rasterio's ground control points, where those place the picture, as in a Sentinel-1 scene.
+            `matrix` then gives the stored pixels, and a thin-plate spline through the points gives the map's.
     """
 
     matrix: Float[np.ndarray, "2 3"]
     crs: str
+    control_points: tuple[object, ...] = field(default=(), repr=False)
 
     def to_map(self, points: Points) -> Points:
         """Convert pixels to the picture's own coordinate system.
@@ -32,7 +35,18 @@ class Georeference:
         Returns:
             Their map coordinates, as float64 of the same shape.
         """
-        return np.asarray(points, np.float64) @ self.matrix[:, :2].T + self.matrix[:, 2]
+        mapped = np.asarray(points, np.float64) @ self.matrix[:, :2].T + self.matrix[:, 2]
+        if not self.control_points or not mapped.size:
+            return mapped
+        from rasterio import Env
+        from rasterio.transform import GCPTransformer
+
+        columns, rows = mapped.reshape(-1, 2).T
+        try:
+            with Env(), GCPTransformer(list(self.control_points), tps=True) as spline:
+                return np.transpose(spline.xy(rows, columns, offset="ul")).reshape(mapped.shape)
+        except Exception as error:  # GDAL's errors have no public base class
+            raise EqyoloError("The picture's ground control points do not place it on a map.") from error
 
     def to_lon_lat(self, points: Points) -> Points:
         """Convert pixels to WGS 84, which GeoJSON uses.

@@ -1,7 +1,7 @@
 """Open a picture file with the decoder that suits its content. The extension plays no part."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from importlib import import_module
 from io import BytesIO
@@ -11,7 +11,7 @@ from typing import BinaryIO
 from PIL import ExifTags, ImageFile, UnidentifiedImageError
 
 from eqyolo.data.pictures.in_memory import exif_orientation, image_raster
-from eqyolo.data.pictures.raster import Raster, known_orientation
+from eqyolo.data.pictures.raster import Raster
 from eqyolo.errors import EqyoloError
 
 MAX_PIXELS = 500_000_000
@@ -78,7 +78,7 @@ def one_line_errors(name: str) -> Iterator[None]:
 
 def _decoder(source: Path | bytes, file: BinaryIO, start: bytes, name: str) -> AbstractContextManager[Raster]:
     if start.startswith(TIFF_SIGNATURES):
-        return _gdal(source, "GTiff", tiff=(file, start))
+        return _gdal(source, "GTiff", read_tags=lambda: _tiff_tags(file, start))
     if start.startswith(JPEG_2000_SIGNATURES):
         return _gdal(source, "JP2OpenJPEG")
     image = _pillow_image(file, start)
@@ -107,16 +107,12 @@ def _is_deep_pnm(image: ImageFile.ImageFile) -> bool:
     return image.mode == "I" or (decoder == "ppm" and isinstance(arguments, tuple) and arguments[-1] > 255)
 
 
-@contextmanager
 def _gdal(
-    source: Path | bytes, driver: str, orientation: int = 1, tiff: tuple[BinaryIO, bytes] | None = None
-) -> Iterator[Raster]:
+    source: Path | bytes, driver: str, orientation: int = 1, read_tags: Callable[[], dict[int, object]] = dict
+) -> AbstractContextManager[Raster]:
     from eqyolo.data.pictures.gdal import gdal_raster
 
-    tags = _tiff_tags(*tiff) if tiff else {}
-    orientation = known_orientation(tags.get(ExifTags.Base.Orientation, orientation))
-    with gdal_raster(source, driver, orientation, tags) as raster:
-        yield raster
+    return gdal_raster(source, driver, orientation, read_tags)
 
 
 def _tiff_tags(file: BinaryIO, start: bytes) -> dict[int, object]:

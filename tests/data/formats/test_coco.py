@@ -182,7 +182,13 @@ def test_a_rotated_box_over_the_edge_keeps_its_corners_whatever_its_bbox(read, b
 
 @pytest.mark.parametrize(
     "change",
-    [{"bbox": [50, 25, 20, 10, 30]}, {"angle": 0.5}, {"attributes": {"theta": "12"}}, {"rbox": [1, 2, 3, 4, 5]}],
+    [
+        {"bbox": [50, 25, 20, 10, 30]},
+        {"angle": 0.5},
+        {"bbox": [50, 25, 20, 10, 30], "segmentation": [[40, 10, 60, 10, 60, 40, 40, 40]]},
+        {"attributes": {"theta": "12"}},
+        {"rbox": [1, 2, 3, 4, 5]},
+    ],
     ids=str,
 )
 def test_an_angle_in_an_unknown_form_stops_the_opening(read, change):

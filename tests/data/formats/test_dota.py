@@ -41,6 +41,7 @@ def test_a_row_gives_its_corners_class_and_difficulty(write, text, name, difficu
         ("{}/image", "{}/annotations"),
         ("{}/images", "{}/labelTxt-v1.0/labelTxt"),
         ("{0}/images", "{0}/labelTxt-v1.5/DOTA-v1.5_{0}"),
+        ("{}/images/part1/images", "{}/labelTxt-v1.0/labelTxt"),
         ("{}split/images", "{}split/labelTxt"),
         ("images/{}", "labelTxt/{}"),
         ("{}", "{}"),
@@ -89,7 +90,8 @@ def test_a_yaml_file_orders_the_classes(write):
 
 
 @pytest.mark.parametrize(
-    "stray", ["1 2 3 ship 0", POINTS, f"{POINTS} ship 0.93", f"{POINTS} 5 6 ship 0", ROW.replace("30", "x")]
+    "stray",
+    ["1 2 3 ship 0", POINTS, f"{POINTS} \0 0", f"{POINTS} ship 0.93", f"{POINTS} 5 6 ship 0", ROW.replace("30", "x")],
 )
 def test_one_stray_row_is_left_out(write, stray):
     dataset = open_dataset(write({"images/1.png": PICTURE, "labelTxt/1.txt": ROW + stray}))

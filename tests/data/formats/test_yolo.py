@@ -124,6 +124,12 @@ def test_labels_are_never_borrowed_from_another_split_or_from_outside_the_set(wr
     assert not open_dataset(root / "photos").labelled
 
 
+def test_a_folder_of_backgrounds_borrows_no_labels_of_the_same_name(write):
+    files = {f"images/{folder}1.jpg": PICTURE for folder in ("", "a/x/", "b/x/")}
+    dataset = open_dataset(write({"data.yaml": NAMES, "labels/a/x/1.txt": ROW, "labels/1.txt": ROW, **files}))
+    assert counts(dataset) == {"1.jpg": 1, "a/x/1.jpg": 1, "b/x/1.jpg": 0}
+
+
 def test_an_older_copy_of_the_labels_is_not_mixed_in(write):
     files = {
         "images/b.jpg": PICTURE,
@@ -184,6 +190,8 @@ def test_one_folder_of_a_data_set_finds_its_labels_and_names(write, part):
         ("\ufeffnames:\r\n\t1: 卡车\r\n\t0: <b>x</b>\r\n", ("<b>x</b>", "卡车")),
         ("names: {'0': car, '1': '=1+1'}".encode("utf-16"), ("car", "=1+1")),
         ("names:\xa0[large\xa0 car, ' cafe\u0301 ']", ("large car", "caf\u00e9")),
+        ('names: ["\\e[32mcar\\e[0m", "bus\\0\\ud800"]', ("car", "bus")),
+        ('names: [car, "\\0"]', ("car", "1")),
         ("nc: 3", ("0", "1", "2")),
     ],
 )
@@ -212,6 +220,9 @@ def test_unnamed_classes_are_numbered_alike_in_every_split(write):
         ("names: [car, bus]\nval: nowhere", "none of its splits is on disk"),
         ("names: [car, bus]\nval: [images, nowhere]", "'nowhere'.*not on disk"),
         ("nc: 2\nnames: [vélo, bus]".encode("cp1252"), "line 2.*UTF-8"),
+        pytest.param("names: " + "[" * 1000, "nested too deeply", id="deep"),
+        pytest.param("nc: " + "9" * 5000, "nc must be", id="long"),
+        pytest.param("a: &a [x]\nnames: [" + "*a, " * 30 + "]", "aliases", id="aliases"),
         ("epochs: 3", "does not describe a data set"),
     ],
 )

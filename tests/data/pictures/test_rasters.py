@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 from PIL.TiffImagePlugin import ImageFileDirectory_v2
 from rasterio import Affine
+from rasterio.control import GroundControlPoint
 from rasterio.env import get_gdal_config
 
 from eqyolo.data.pictures import gdal, load_picture, raster, read_picture, rendering
@@ -120,7 +121,7 @@ def test_palettes_few_bits_and_white_as_zero(raster_bytes):
 def test_a_deep_tiff_is_never_held_whole_and_gdals_cache_is_left_as_it_was(raster_bytes, tmp_path, monkeypatch):
     monkeypatch.setattr(raster, "WINDOW_PIXELS", 20_000)
     monkeypatch.setattr(rendering, "KEPT_BYTES", 100_000)
-    monkeypatch.setattr(gdal, "CACHE_BYTES", 2**20)
+    monkeypatch.setattr(gdal, "LARGE_SAMPLES", 2**20)
     samples = np.tile(NOISE.astype(np.float64), (30, 30, 1))
     (tmp_path / "a.tif").write_bytes(raster_bytes(samples))
     cache = get_gdal_config("GDAL_CACHEMAX")
@@ -142,6 +143,14 @@ def test_a_georeference_gives_map_coordinates_and_degrees(raster_bytes, driver):
     assert_allclose(place.to_lon_lat(np.zeros((1, 4, 2))), [[[27, 0]] * 4], atol=1e-9)
     assert place.to_lon_lat(np.zeros((0, 4, 2))).shape == (0, 4, 2)
     assert load_picture(raster_bytes(NOISE, driver)).georeference is None
+
+
+def test_ground_control_points_place_a_radar_scene(raster_bytes):
+    points = [
+        GroundControlPoint(row, column, 20 + row / 100, 60 + column / 1000) for row in (0, 37) for column in (0, 50)
+    ]
+    place = load_picture(raster_bytes(INK, gcps=points, crs="EPSG:4326")).georeference
+    assert_allclose(place.to_lon_lat([[[10.5, 20.5]]]), [[[20.205, 60.0105]]], atol=1e-6)
 
 
 def test_a_local_grid_has_no_longitude(raster_bytes):
