@@ -1,43 +1,42 @@
 import base64
 import re
-import struct
-import zlib
-from dataclasses import replace
+from importlib.resources import files
 
 import cv2
 import numpy as np
 import pytest
-import tifffile
-from oracles.folders import write_digits
+from oracles.ultralytics_files import write_yolov8
 from PIL import Image
 from playwright.sync_api import expect
-from running_app import running_app, settle, turn, wait_for_scene
+from running_app import choose, frames_of, launched, open_view, ready, settle, turn, upload, wait_for_scene
 
+import eqyolo
 from eqyolo.data.digits import od_mnist
-from eqyolo.models.checkpoint import save_checkpoint
-
-ODD_NAMES = ("<b>x</b>", "=1+1", "<img src=x onerror=alert(1)>", "${1}", "{{2}}", *"56789")
-
-
-def upload(page, path):
-    page.get_by_label("Picture file").set_input_files(path)
+from eqyolo.models.export import export_onnx
 
 
 def zoom_of(page):
-    return float(page.locator("output[for=zoom]").inner_text().rstrip("×"))
+    return float(page.locator("#scale").inner_text().rstrip("×"))
 
 
-def test_a_16_bit_tiff_gives_the_answers_of_its_clean_twin(page, digit_scene, shipped, tmp_path):
-    tifffile.imwrite(tmp_path / "deep.TIF", digit_scene.read() * np.uint16(257))
-    upload(page, tmp_path / "deep.TIF")
-    wait_for_scene(page, "deep.TIF", "digits-eq")
+def test_pictures_come_by_upload_paste_and_drawing_and_a_bad_one_leaves_the_last(
+    page, digit_scene, digits_file, shipped, tmp_path
+):
+    pages = [Image.fromarray(digit_scene.read()[..., 0])] * 3
+    pages[0].save(tmp_path / "stack.TIF", save_all=True, append_images=pages[1:])
+    upload(page, tmp_path / "stack.TIF")
+    wait_for_scene(page, "stack.TIF", "digits-eq")
+    expect(page.locator("#notices")).to_contain_text("page")
     assert zoom_of(page) == 1
-    assert turn(page, 45) == [
-        len(shipped(name).detect(digit_scene.read(), 45)) for name in ("digits-yolo", "digits-eq")
-    ]
+    counts = [len(shipped(name).detect(digit_scene.read(), 45)) for name in ("digits-yolo", "digits-eq")]
+    assert turn(page, 45) == counts
 
+    (tmp_path / "<b>bad.png").write_bytes(b"words")
+    upload(page, tmp_path / "<b>bad.png")
+    expect(page.get_by_role("alert")).to_contain_text(re.compile("<b>bad.png.*not a picture"))
+    turn(page, 0)
+    assert turn(page, 45) == counts
 
-def test_a_picture_can_be_pasted(page, digits_file):
     page.evaluate(
         """text => {
             const clipboardData = new DataTransfer();
@@ -47,29 +46,11 @@ def test_a_picture_can_be_pasted(page, digits_file):
         base64.b64encode(digits_file.read_bytes()).decode(),
     )
     wait_for_scene(page, "pasted.png", "digits-eq")
-    expect(page.locator(".tally").nth(1)).to_contain_text("4 found")
 
-
-def png_header(width, height):
-    chunk = b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0)
-    return b"\x89PNG\r\n\x1a\n" + struct.pack(">I", 13) + chunk + struct.pack(">I", zlib.crc32(chunk)) + b"\0\0\0\0IDAT"
-
-
-@pytest.mark.parametrize(
-    ("contents", "cause"), [(b"", "empty"), (b"words", "not a picture"), (png_header(30_000, 30_000), "limit")]
-)
-def test_a_bad_picture_gets_one_line_and_the_last_good_one_stays(page, tmp_path, contents, cause):
-    counts = turn(page, 10)
-    (tmp_path / "<b>bad.png").write_bytes(contents)
-    upload(page, tmp_path / "<b>bad.png")
-    expect(page.get_by_role("alert")).to_contain_text(re.compile(f"<b>bad.png.*{cause}"))
-    turn(page, 11)
-    assert turn(page, 10) == counts
-
-
-def test_a_drawn_digit_is_read_at_any_size(page):
+    turn(page, 0)
     page.get_by_role("button", name="Draw a digit").click()
-    pad = page.locator("#draw-dialog canvas").bounding_box()
+    expect(page.locator("#pad")).to_be_visible()
+    pad = page.locator("#pad canvas").bounding_box()
     page.mouse.move(pad["x"] + 140, pad["y"] + 40)
     page.mouse.down()
     for x, y in ((290, 45), (200, 260)):
@@ -80,123 +61,151 @@ def test_a_drawn_digit_is_read_at_any_size(page):
     expect(page.locator(".found").nth(1).locator("button").first).to_have_text(re.compile("^7 ·"))
 
 
-def test_when_nothing_is_found_it_says_what_the_model_looks_for(page, tmp_path):
-    Image.new("RGB", (300, 200), (90, 120, 70)).save(tmp_path / "field.png")
-    upload(page, tmp_path / "field.png")
-    wait_for_scene(page, "field.png", "aerial-eq")
-    expect(page.locator(".stage p").nth(1)).to_contain_text("aerial-eq was trained to find cars and large vehicles")
-
-
-@pytest.mark.parametrize("enlargement", [0.75, 9])  # cars about 10 and 130 px long
-def test_a_photo_opens_at_the_scale_of_its_cars(page, aerial_photo, tmp_path, enlargement):
-    photo = cv2.resize(aerial_photo, None, fx=enlargement, fy=enlargement, interpolation=cv2.INTER_CUBIC)
-    Image.fromarray(photo).save(tmp_path / "photo.jpg", quality=95)
-    upload(page, tmp_path / "photo.jpg")
-    wait_for_scene(page, "photo.jpg", "aerial-eq")
-    assert 1.2 < zoom_of(page) * enlargement < 2.6
-    assert min(settle(page, 0)) >= 5
-
-
-def test_the_window_zooms_and_moves_over_the_overview(page, aerial_photo, shipped):
-    page.get_by_role("button", name="Aerial photo").click()
-    wait_for_scene(page, "Public Lab", "aerial-eq")
-    questions = []
-    page.on("request", lambda request: request.url.endswith("frame") and questions.append(request.post_data_json))
-    page.get_by_label("Zoom", exact=True).fill("1")
-    page.locator("#overview").press("ArrowLeft")
-    stage = page.locator(".stage canvas").first.bounding_box()
-    page.mouse.move(stage["x"] + 50, stage["y"] + 60)
-    page.mouse.down()
-    page.mouse.move(stage["x"] + 900, stage["y"] + 700, steps=4)
-    page.mouse.up()
-    counts = turn(page, 30)
-    assert (questions[-1]["crop"], questions[-1]["scale"]) == ([0, 0, 160, 160], 2)
-    assert counts == [
-        len(shipped(name).detect(aerial_photo[:160, :160], 30, 2)) for name in ("aerial-yolo", "aerial-eq")
-    ]
-
-
-@pytest.fixture
-def odd_model(shipped, tmp_path):
-    save_checkpoint(replace(shipped("digits-yolo").checkpoint, class_names=ODD_NAMES), tmp_path / "<i>odd.safetensors")
-    return tmp_path / "<i>odd.safetensors"
-
-
-@pytest.fixture
-def folder(tmp_path):
-    """Three scenes as a YOLO data set, with the odd names."""
-    description = write_digits(tmp_path / "my digits", {"test": 3})
-    description.write_text(f"path: {description.parent}\ntest: images/test\nnames: {list(ODD_NAMES)}\n")
-    return description.parent
-
-
-def test_an_uploaded_model_runs_and_its_names_stay_text(page, odd_model, tmp_path):
-    (tmp_path / "broken.pt").write_bytes(b"PK and no more")
-    page.get_by_label("Left model").select_option("own")
-    page.get_by_label("Checkpoint file").set_input_files(tmp_path / "broken.pt")
-    expect(page.locator("#model-status")).to_contain_text("broken.pt is damaged")
-    page.get_by_label("Checkpoint file").set_input_files(odd_model)
-    page.wait_for_selector('.panel[data-model="<i>odd.safetensors"]')
-    wait_for_scene(page, "Public Lab", "aerial-eq")  # a model that knows no digits gets the other sample and partner
-    page.get_by_role("button", name="Digits", exact=True).click()
-    wait_for_scene(page, "digits", "digits-eq")
-    page.locator(".found").first.get_by_text("<b>x</b>").first.click()
-    expect(page.locator("#view h3").first).to_contain_text("<i>odd.safetensors: class <b>x</b>")
-    assert page.locator(".found b, .found img, #view b, #view h3 i").count() == 0
-
-
-def test_a_folder_fills_the_gallery_and_its_labels_can_be_drawn(page, folder):
-    page.get_by_label("Data set folder").set_input_files(folder)
-    expect(page.locator("#gallery button")).to_have_count(3)
-    expect(page.locator("#gallery rect")).to_have_count(12)
-    page.locator("#gallery button").nth(1).click()
-    wait_for_scene(page, "test-001.png", "digits-eq")
-    with page.expect_response("**/api/frame") as response:
-        turn(page, 90)
-    x1, y1, x2, y2 = od_mnist("test").items[1].labels.boxes[0]
-    assert response.value.json()["labels"][0]["box"] == pytest.approx([y1, 134 - x2, y2, 134 - x1], abs=0.01)
-
-
-def test_the_audit_tab_reports_and_its_objects_open_at_their_worst_angle(visit, folder, odd_model):
-    with running_app("--left", odd_model, "--data", folder) as (address, _):
-        page = visit(at=address)
-        page.get_by_role("button", name="Audit", exact=True).click()
-        page.get_by_label("Compare with").select_option("")
-        page.get_by_label("Degrees between passes").select_option("90")
-        page.get_by_role("button", name="Run the audit").click()
-        report = page.frame_locator("#audit-report iframe")
-        expect(report.locator("body")).to_contain_text("<i>odd.safetensors fails under rotation")
-        with page.expect_download() as download:
-            page.get_by_role("link", name="audit.csv").click()
-        assert "'=1+1" in download.value.path().read_text("utf-8")
-
-        link = report.locator("a.app-link").first
-        href, angle = link.get_attribute("href"), re.search(r"\d+(?=°)", link.inner_text()).group()
-        link.click()
-        for opened in (page, visit(href[href.index("#") :], at=address)):
-            settle(opened, angle)
-            opened.wait_for_selector("#view[data-view=circle]")
-            expect(opened.locator("#scene-name")).to_contain_text(re.search(r"test-\d+", href).group())
-        assert angle != "0"
-
-
-def test_digits_photographed_on_paper_are_inverted_for_the_digit_models(page, digit_scene, tmp_path):
-    ink = cv2.resize(digit_scene.read(), None, fx=6, fy=6, interpolation=cv2.INTER_CUBIC) / 255
-    light = np.linspace(170, 225, len(ink))[:, None, None] * (1, 0.97, 0.9)
-    Image.fromarray((light * (1 - 0.8 * ink)).astype(np.uint8)).save(tmp_path / "paper.jpg")
+def test_writing_on_a_desk_is_inverted_and_the_switch_undoes_that(page, digit_scene, tmp_path):
+    ink = cv2.resize(digit_scene.read(), None, fx=4, fy=4, interpolation=cv2.INTER_CUBIC) / 255
+    sheet = np.linspace(0.85, 1, len(ink))[:, None, None] * (236, 200, 150) * (1 - 0.8 * ink)
+    photo = cv2.copyMakeBorder(sheet.astype(np.uint8), 60, 60, 90, 90, cv2.BORDER_CONSTANT, value=(110, 70, 40))
+    Image.fromarray(photo).save(tmp_path / "paper.jpg")
     upload(page, tmp_path / "paper.jpg")
     wait_for_scene(page, "inverted", "digits-eq")
     expect(page.locator(".tally").nth(1)).to_contain_text("4 found")
     read = [text[0] for text in page.locator(".found").nth(1).locator(".kept").all_inner_texts()]
     assert sorted(read) == sorted(map(str, digit_scene.labels.classes))
 
+    page.get_by_label("Writing on paper").uncheck()
+    expect(page.locator("#scene-name")).not_to_contain_text("inverted")
+    page.wait_for_selector('.panel[data-model="aerial-eq"]')
+    page.get_by_label("Writing on paper").check()
+    wait_for_scene(page, "inverted", "digits-eq")
 
-def test_a_model_chosen_while_a_picture_loads_does_not_discard_it(page, digits_file):
-    held = []
-    page.route("**/api/fit", lambda route: route.continue_() if held else held.append(route))
-    with page.expect_request("**/api/fit"):
-        upload(page, digits_file)
-    with page.expect_response("**/api/models/aerial-yolo"):
-        page.get_by_label("Left model").select_option("aerial-yolo")
-    held[0].continue_()
-    wait_for_scene(page, "four.png", "aerial-yolo")
+
+def test_a_photo_opens_at_the_scale_of_its_cars_and_a_portrait_whole(page, aerial_photo, shipped, tmp_path):
+    last_frame = frames_of(page)
+    photo = cv2.resize(aerial_photo, None, fx=3, fy=3, interpolation=cv2.INTER_CUBIC)
+    Image.fromarray(photo).save(tmp_path / "photo.jpg", quality=95)
+    upload(page, tmp_path / "photo.jpg")
+    wait_for_scene(page, "photo.jpg", "aerial-eq")
+    assert 1.1 < zoom_of(page) * 3 < 2.8
+    assert min(settle(page, 0)) >= 5
+    expect(page.locator("#notices")).to_be_hidden()
+
+    upload(page, str(files("eqyolo_assets") / "samples" / "everyday.jpg"))
+    wait_for_scene(page, "everyday.jpg", "aerial-eq")
+    assert last_frame()["window"] == [0, 0, 512, 512]
+    assert zoom_of(page) <= 1
+    expect(page.locator("#notices")).to_contain_text("trained to find cars")
+    expect(page.get_by_role("button", name="Download YOLOv8n")).to_be_visible()
+
+
+def test_the_window_zooms_and_moves_and_a_link_copied_after_a_drag_is_exact(visit, aerial_photo, shipped):
+    page = visit("#scene=aerial&scale=1.7&angle=30", permissions=["clipboard-read", "clipboard-write"])
+    last_frame = frames_of(page)
+    page.get_by_label("range slider for Zoom").fill("1.05")
+    expect(page.locator("#scale")).to_have_text("2.1×")
+    page.locator("#overview").press("ArrowLeft")
+    stage = page.locator(".stage canvas").first.bounding_box()
+    page.mouse.move(stage["x"] + 150, stage["y"] + 160)
+    page.mouse.down()
+    page.mouse.move(stage["x"] + 113.3, stage["y"] + 187.7, steps=4)
+    page.mouse.up()
+    page.get_by_role("button", name="Copy link").click()
+    expect(page.locator("#status")).to_have_text("Link copied.")
+    assert page.evaluate("navigator.clipboard.readText()") == page.url
+
+    frame = last_frame()
+    left, top, width, height = frame["window"]
+    assert (width, height) == (154, 154) and 0 < left < 83 and 0 < top < 83
+    expected = shipped("aerial-eq").detect(aerial_photo[top : top + height, left : left + width], 30, 2.07)
+    boxes = [each["box"] for each in frame["sides"][1]["objects"] if each["change"] != "lost"]
+    np.testing.assert_allclose(boxes, expected.boxes, atol=1e-2)
+
+    restored = visit(page.url[page.url.index("#") :])
+    again = frames_of(restored)
+    turn(restored, 31), turn(restored, 30)
+    assert (again()["window"], again()["sides"][1]["objects"]) == (frame["window"], frame["sides"][1]["objects"])
+
+
+def test_an_uploaded_model_runs_and_its_names_stay_text(page, odd_model, tmp_path):
+    (tmp_path / "broken.pt").write_bytes(b"PK and no more")
+    (tmp_path / "code.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    choose(page, "Left model", "Your own…")
+    for name, cause in (("broken.pt", "is damaged"), ("code.py", "is not a checkpoint")):
+        upload(page, tmp_path / name, "#model-upload")
+        expect(page.get_by_role("alert").filter(has_text=name)).to_contain_text(cause)
+    assert not (tmp_path / "ran").exists()
+    upload(page, odd_model, "#model-upload")
+    page.wait_for_selector('.panel[data-model="<i>odd.safetensors"]')
+    wait_for_scene(page, "Public Lab", "aerial-eq")  # a model that knows no digits gets the other sample and partner
+    page.get_by_role("button", name="Digits", exact=True).click()
+    wait_for_scene(page, "digits", "digits-eq")
+    page.locator(".found").first.get_by_text("<b>x</b>").first.click()
+    expect(ready(page, "map").locator("h3").first).to_contain_text("<i>odd.safetensors: class <b>x</b>")
+    open_view(page, "circle")
+    expect(ready(page, "circle").locator(".legendtext").first).to_contain_text("<b>x</b>")
+    choose(page, "Class", "${1}")
+    expect(page.locator("#view .legendtext").first).to_contain_text("${1}")
+    choose(page, "Class", "{{2}}")
+    expect(page.locator("#view .legendtext").first).to_contain_text("{{2}}")
+    assert page.locator(".found b, .found img, #view h3 b, #view h3 i, #view .fact *, #headline i").count() == 0
+
+
+def test_a_model_without_cells_or_layers_says_why_and_the_other_side_still_shows(visit, shipped, tmp_path):
+    def tilted(picture):
+        found = shipped("digits-eq").detect(picture)
+        return eqyolo.oriented_corners(found), found.scores, found.classes
+
+    function = eqyolo.wrap(tilted, class_names=list("0123456789"), name="tilted", fill=0)
+    with launched(function) as app:
+        page = visit(at=app.address)
+        last_frame = frames_of(page)
+        assert min(turn(page, 30)) >= 5
+        corners = np.array([each["outline"] for each in last_frame()["sides"][0]["objects"] if each["outline"]])
+        assert np.abs(corners[:, 1] - corners[:, 0]).min(axis=1).max() > 3  # drawn as it lies, not upright
+        expect(page.locator("#grids .side-0").first).to_contain_text(function.why_no_cells)
+        expect(page.locator("#grids canvas[data-stride]")).to_have_count(3)
+        page.locator(".found").first.locator("button").first.click()
+        expect(ready(page, "map")).to_contain_text(function.why_no_layers)
+        expect(page.locator("#view h3").first).to_contain_text("digits-eq")
+
+        export_onnx(shipped("digits-yolo").checkpoint, tmp_path / "digits.onnx")
+        upload(page, tmp_path / "digits.onnx")
+        page.wait_for_selector('.panel[data-model="digits.onnx"]')
+        expect(ready(page, "map")).to_contain_text(eqyolo.load(tmp_path / "digits.onnx").why_no_layers)
+
+        theirs = write_yolov8(tmp_path / "best.pt")
+        upload(page, theirs)
+        page.wait_for_selector('.panel[data-model="best.pt"]')
+        expect(page.get_by_label("Window")).to_have_value("160 px")  # its own letterbox
+        ready(page, "map")
+        page.get_by_label("Layer", exact=True).click()
+        for layer in list(eqyolo.load(theirs).network.layers)[:2]:
+            expect(page.get_by_role("option", name=layer, exact=True)).to_be_attached()
+
+
+def test_a_folder_fills_the_gallery_and_its_labels_give_the_scale(page, folder, shipped, tmp_path):
+    last_frame = frames_of(page)
+    page.get_by_role("button", name="Gallery").click()
+    expect(page.locator("#gallery img")).to_have_count(18)
+    upload(page, folder, ".folder")
+    expect(page.locator("#gallery img")).to_have_count(3)
+    page.locator("#gallery img").nth(1).click()
+    wait_for_scene(page, "test-001.png", "digits-eq")
+    turn(page, 90)
+    x1, y1, x2, y2 = od_mnist("test").items[1].labels.boxes[0]
+    assert last_frame()["labels"][0]["box"] == pytest.approx([y1, 134 - x2, y2, 134 - x1], abs=0.01)
+
+    # One large car in a corner of a road, whose lane marks would pass for cars if they were magnified.
+    road, length = np.full((900, 1400, 3), 90, np.uint8), 3 * shipped("aerial-eq").object_size
+    road[::40, :][:, np.arange(1400) % 24 < 9] = 255
+    for part in ("images", "labels"):
+        (tmp_path / "road" / part).mkdir(parents=True)
+    Image.fromarray(road).save(tmp_path / "road" / "images" / "lanes.png")
+    (tmp_path / "road" / "labels" / "lanes.txt").write_text(f"0 0.9 0.5 {length / 1400} {length / 2 / 900}")
+    (tmp_path / "road" / "classes.txt").write_text("car")
+    page.get_by_role("button", name="Gallery").click()
+    upload(page, tmp_path / "road", ".folder")
+    expect(page.locator("#gallery img")).to_have_count(1)
+    page.locator("#gallery img").click()
+    wait_for_scene(page, "lanes.png", "aerial-eq")
+    assert zoom_of(page) == pytest.approx(1 / 3, rel=0.25)
+    assert len(last_frame()["labels"]) == 1

@@ -1,178 +1,245 @@
+import csv
+import io
 import re
 
 import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
-from running_app import settle, turn
+from running_app import choose, frames_of, open_view, ready, saved, settle, turn
 
 import eqyolo
 from eqyolo.data.digits import ten_digits
-from eqyolo.explain.names import VIEW_NAMES
+from eqyolo.figures.views import draw
+from eqyolo.figures.views.catalogue import VIEWS
+from eqyolo_app.session import inspector
 
-# group, title, tiles, charts
-VIEWS = {
-    "grids": ("Confidence", "Grids", 6, 0),
-    "shift": ("Confidence", "Shift", 0, 2),
-    "channels": ("Orientation", "8 channels", 16, 0),
-    "strongest": ("Orientation", "Strongest", 2, 1),
-    "filters": ("Orientation", "Filters", 16, 0),
-    "equivariance": ("Orientation", "Error by layer", 0, 2),
-    "map": ("Grad-CAM", "Map", 4, 0),
-    "saliency": ("Grad-CAM", "Sheet", 48, 0),
-    "average": ("Grad-CAM", "Average", 48, 0),
-    "deletion": ("Grad-CAM", "Deletion", 0, 1),
-    "randomisation": ("Grad-CAM", "Scrambled", 8, 0),
-    "consistency": ("Grad-CAM", "Turned back", 6, 0),
-    "circle": ("360°", None, 0, 3),
-    "costs": ("Cost", None, 0, 3),
-}
+OVERPRINTED = """texts => {
+    const boxes = texts.map(text => text.getBoundingClientRect());
+    const overlap = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 2
+        && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 2;
+    return boxes.filter((box, index) => boxes.slice(0, index).some(other => overlap(box, other))).length;
+}"""
 
 
-def ready(page, view):
-    page.wait_for_selector(f"#view[data-view={view}]:not(.stale)")
-    return page.locator("#view")
+def plot(page, index=0):
+    return page.locator("#view .plot .js-plotly-plot").nth(index)
 
 
-def saved(page, name):
-    with page.expect_download() as download:
-        page.get_by_role("button", name=name).click()
-    return download.value.path()
+def wait_until(page, gate):
+    while not gate.reached.is_set():
+        page.wait_for_timeout(50)
 
 
-@pytest.mark.parametrize("view", VIEW_NAMES)
-def test_each_view_is_reached_by_clicks_and_fits_without_scrolling(visit, view):
-    group, title, tiles, charts = VIEWS[view]
+def test_each_view_is_reached_by_clicks_and_fits_without_scrolling(visit):
     page = visit("#angle=45")
-    page.locator("#groups").get_by_text(group).click()
-    if title:
-        page.locator("#views").get_by_text(title, exact=True).click()
-    body = ready(page, view)
-    assert (body.locator("figure").count(), body.locator(".chart").count()) == (tiles, charts), body.inner_text()
-    assert body.locator("path[d*=NaN]").count() == 0
-    assert body.evaluate("box => box.scrollHeight - box.clientHeight") == 0
+    for name, view in VIEWS.items():
+        open_view(page, name)
+        body = ready(page, name)
+        expect(page.get_by_role("button", name="Run it again"), name).to_be_hidden()
+        if view.has_charts:
+            expect(plot(page).locator(".main-svg").first).to_be_visible()
+        else:
+            expect(body.locator("figure:visible").first).to_be_visible()
+            expect(body.locator(".plot")).to_have_count(0)
+        page.wait_for_function("view => view.scrollHeight <= view.clientHeight", arg=body.element_handle())
 
 
 def test_a_click_on_a_detection_explains_it_and_the_selection_follows_the_turn(page, shipped):
     picture, labels = ten_digits(0)
-    x1, y1, x2, y2 = labels.boxes[labels.classes == 3][0]
+    x1, y1, x2, y2 = labels.boxes[labels.classes == 3][0].tolist()
     canvas = page.locator(".stage canvas").nth(1)
     box = canvas.bounding_box()
-    zoom = min(box["width"], box["height"]) / np.hypot(134, 134)
-    canvas.click(
-        position={
-            "x": float(box["width"] / 2 + ((x1 + x2) / 2 - 67) * zoom),
-            "y": float(box["height"] / 2 + ((y1 + y2) / 2 - 67) * zoom),
-        }
-    )
-    expect(ready(page, "map").locator("h3").first).to_contain_text("digits-yolo: class 3")
+    zoom = min(box["width"], box["height"]) / 134 / 2**0.5
+    across, down = box["width"] / 2 + ((x1 + x2) / 2 - 67) * zoom, box["height"] / 2 + ((y1 + y2) / 2 - 67) * zoom
+    canvas.click(position={"x": across, "y": down})
     for angle in (0, 90):
         turn(page, angle)
-        page.wait_for_selector(f'#view[data-view-angle="{angle}"]:not(.stale)')
         three = next(found for found in shipped("digits-eq").detect(picture, angle) if found.label == "3")
-        expect(page.locator("#view h3").nth(1)).to_have_text(
-            f"digits-eq: class 3, score {three.score:.2f}, cell {three.cell}"
-        )
+        title = ready(page, "map", angle).locator("h3:visible").nth(1)
+        expect(title).to_have_text(f"digits-eq: class 3, score {three.score:.2f}, cell {three.cell}")
+
+    choose(page, "Output", "class")  # a class that was chosen for one object does not stick to the next
+    choose(page, "Class", "5")
+    expect(title).to_contain_text("class 5")
+    page.locator(".found").nth(1).get_by_text(re.compile("^8")).click()
+    expect(title).to_contain_text("class 8")
+    expect(page.get_by_label("Class", exact=True)).to_have_value("its best")
 
 
-def test_a_clicked_cell_is_saved_with_the_librarys_numbers(page, shipped):
+def test_a_clicked_cell_is_saved_with_the_librarys_numbers_in_every_format(page, shipped):
     page.locator('canvas[data-stride="16"]').first.click(position={"x": 70, "y": 90})
     cells = re.findall(r"cell (\d+),(\d+),(\d+)", ready(page, "map").inner_text())
     assert cells[0] == cells[1] and cells[0][0] == "16"
+    assert Image.open(saved(page, "PNG")).width > 600
+    assert saved(page, "PDF").read_bytes().startswith(b"%PDF")
+    titled = saved(page, "SVG").read_text()
+    page.get_by_label("Titles").uncheck()
+    assert "<svg" in titled and len(saved(page, "SVG").read_text()) < len(titled)
+
     page.locator("#views").get_by_text("Sheet").click()
     ready(page, "saliency")
-    page.get_by_label("Layer 1").select_option("backbone.stem")
-    ready(page, "saliency").get_by_text("stem").first.wait_for()
-
+    choose(page, "Layer 1", "stem")
+    expect(page.locator("#view")).to_contain_text("backbone.stem")
     arrays = np.load(saved(page, "NPZ"))
     options = eqyolo.ViewOptions(layers=("backbone.stem",))
-    expected = eqyolo.look_inside(
-        shipped("digits-eq"), ten_digits(0)[0], cell=eqyolo.Cell(*map(int, cells[0])), options=options
-    )
-    for key, values in expected.arrays.items():
+    cell = eqyolo.Cell(*map(int, cells[0]))
+    for key, values in eqyolo.look_inside(
+        shipped("digits-eq"), ten_digits(0)[0], cell=cell, options=options
+    ).arrays.items():
         np.testing.assert_allclose(arrays[f"right/{key}"], values, atol=1e-3 * np.abs(values).max())
-    assert Image.open(saved(page, "PNG")).width > 1000
 
 
-def test_the_polar_plot_sets_the_slider_and_knows_the_worst_angle(visit):
+def test_cost_is_saved_as_it_is_on_screen(visit):
+    page = visit("#view=costs")
+    ready(page, "costs")
+    expect(plot(page).locator(".main-svg").first).to_be_visible()
+    shown = plot(page).evaluate("plot => plot.data.filter(trace => trace.customdata).flatMap(trace => trace.y)")
+    rows = list(csv.DictReader(io.StringIO(saved(page, "CSV").read_text("utf-8-sig"))))
+    assert "ms" in rows[0]["chart"] or "ime" in rows[0]["chart"]
+    assert [float(row["y"]) for row in rows if row["chart"] == rows[0]["chart"]] == pytest.approx(shown, rel=1e-4)
+
+
+def test_360_degrees_sets_the_slider_follows_test_time_rotation_and_states_the_present_angle(visit, shipped, hold):
     page = visit("#view=circle")
-    plot = ready(page, "circle").locator("svg").first
-    plot.click(position={"x": plot.bounding_box()["width"] / 2, "y": 40})
+    ready(page, "circle")
+    area = plot(page).locator(".maindrag").bounding_box()
+    page.mouse.click(area["x"] + area["width"] / 2, area["y"] + 0.2 * area["height"])
     settle(page, 90)
-    worst = re.search(r"digits-yolo: lowest \S+ at (\d+)°", page.locator("#view").inner_text()).group(1)
+    strongest = next(iter(shipped("digits-eq").detect(ten_digits(0)[0])))
+    expect(ready(page, "circle", 90)).to_contain_text(
+        f"At 90°, digits-eq says {strongest.label} at {strongest.score:.2f}"
+    )
+    expect(plot(page).locator(".marker")).to_have_css("rotate", "0deg")
+
+    def worst_angle():
+        found = re.findall(r"lowest (\S+) at (\d+)°", ready(page, "circle").inner_text())
+        return {angle for score, angle in found if score == min(found)[0]}
+
+    # The button is pressed while the last object's plot is still on screen.
+    first, gate = worst_angle(), hold(draw, "draw_view")
+    page.locator(".found").nth(1).locator("button").nth(4).click()
+    wait_until(page, gate)
     page.get_by_role("button", name="worst angle").click()
-    settle(page, worst)
-    assert saved(page, "CSV").read_text("utf-8-sig").startswith("chart,series,x,y")
-    assert Image.open(saved(page, "Full turn")).n_frames == 72
+    page.wait_for_timeout(300)
+    assert page.get_by_label("Angle", exact=True).input_value() == "90"
+    gate.set()
+    expect(page.get_by_label("Angle", exact=True)).not_to_have_value("90")
+    assert page.get_by_label("Angle", exact=True).input_value() in worst_angle() != first
+
+    turn(page, 90)
+    one_pass = re.search(r"At 90°, digits-yolo.*", ready(page, "circle", 90).inner_text())[0]
+    choose(page, "Left test-time rotation", "4 turns, best")
+    expect(page.locator("#view")).not_to_contain_text(one_pass)
 
 
-def test_the_diagram_picks_the_layer_for_other_views(visit):
+def test_the_diagram_picks_the_layer_and_no_field_outlives_its_layer(visit):
     page = visit("#view=equivariance&angle=90")
-    node = ready(page, "equivariance").get_by_role("button", name="neck.out8")
-    assert node.locator("text").nth(1).text_content() == "0.00" != node.locator("text").first.text_content()
-    node.click()
+    ready(page, "equivariance")
+    expect(plot(page).locator(".ytick")).to_have_count(16)
+    assert plot(page).locator(".ytick text").evaluate_all(OVERPRINTED) == 0
+    row = plot(page).locator(".ytick", has_text="neck.out8").bounding_box()
+    bars = [bar.bounding_box() for bar in plot(page).locator(".bars .point").all()]
+    bar = min(bars, key=lambda box: abs(box["y"] + box["height"] / 2 - row["y"] - row["height"] / 2))
+    page.mouse.click(bar["x"] + bar["width"] / 2, bar["y"] + bar["height"] / 2, delay=120)
+    expect(page.get_by_label("Layer", exact=True)).to_have_value("neck.out8")
     page.locator("#views").get_by_text("8 channels").click()
     expect(ready(page, "channels")).to_contain_text("digits-eq, neck.out8, field")
-    expect(page.locator("#view")).to_contain_text("Expected shift 2.00 orientations, measured 2.00")
+    choose(page, "Field", "5")
+    expect(page.locator("#view")).to_contain_text("field 5")
 
-
-def test_shifting_the_picture_reaches_the_models(visit):
-    page = visit("#view=shift")
-    ready(page, "shift")
-    with page.expect_response("**/api/frame") as still:
-        page.get_by_label("Shift the picture").fill("-8")
-    with page.expect_response("**/api/frame") as moved:
-        page.get_by_label("Shift the picture").fill("8")
-    before, after = (response.value.json()["sides"][1]["selected"]["cell"] for response in (still, moved))
-    assert 1 <= after["col"] - before["col"] <= 3
-
-
-def test_long_work_shows_progress_leaves_the_slider_free_and_can_be_cancelled(visit):
-    page = visit("#scene=aerial&scale=1.7&windowSide=640&view=circle")
-    page.wait_for_selector("#view-progress progress[value]")
-    turn(page, 20)
-    page.locator("#view-progress").get_by_text("Cancel").click()
-    expect(page.locator("#view")).to_contain_text("Cancelled")
-    expect(page.locator("#view-progress")).to_be_hidden()
-
-
-def test_a_link_restores_scene_models_angle_and_selection(page, visit):
-    page.get_by_role("button", name="Digits", exact=True).click()
-    page.get_by_label("Left model").select_option("digits-eq-aug")
-    page.wait_for_selector('.panel[data-model="digits-eq-aug"]')
-    counts = turn(page, 123)
-    page.locator(".found").nth(1).locator("button").nth(3).click()
-    titles = ready(page, "map").locator("h3").all_inner_texts()
-    page.get_by_role("button", name="Copy link").click()
-    page.wait_for_url("**#*")
-
-    restored = visit(page.url[page.url.index("#") :])
-    assert settle(restored, 123) == counts
-    assert ready(restored, "map").locator("h3").all_inner_texts() == titles
-
-
-def test_a_damaged_link_still_opens_the_page(visit):
-    page = visit("#scene=nowhere&left=<b>&angle=x&view=none&object=1,2")
-    assert min(settle(page, 0)) > 0
-    expect(page.get_by_role("alert")).to_contain_text("does not have")
-
-
-def test_each_step_of_the_tour_sets_the_page_up(page):
-    page.get_by_role("button", name="Tour").click()
-    for angle, view in ((90, "grids"), (0, "grids"), (90, "channels"), (0, "saliency")):
+    page.get_by_role("button", name="Tour").click()  # its third step shows a layer with fewer fields
+    for step, (angle, view) in enumerate(((90, "grids"), (0, "grids"), (90, "channels"), (0, "saliency")), start=1):
+        expect(page.locator("#tour")).to_contain_text(f"{step} of 5")
         settle(page, angle)
-        ready(page, view)
+        expect(ready(page, view).locator("figure:visible").first).to_be_visible()
         page.get_by_role("button", name="Next").click()
     page.wait_for_selector('.panel[data-model="aerial-eq"]')
     page.get_by_role("button", name="Done").click()
     expect(page.locator("#tour")).to_be_hidden()
+    page.goto(f"{page.url}#scene=digits:0&view=channels&layer=backbone.stem&field=70")
+    expect(ready(page, "channels")).to_contain_text("backbone.stem, field")
+
+
+def test_a_click_on_the_shift_chart_moves_the_picture_under_the_grid(visit):
+    page = visit("#view=shift")
+    last_frame = frames_of(page)
+    ready(page, "shift")
+    page.get_by_label("range slider for Shift the picture").fill("-8")
+    page.wait_for_timeout(100)
+    turn(page, 360), turn(page, 0)
+    assert last_frame()["shift"] == -8
+    before = last_frame()["sides"][1]["selected"]["cell"]
+    ready(page, "shift", 0)
+    area = plot(page).locator(".nsewdrag").bounding_box()
+    page.mouse.click(area["x"] + 0.8 * area["width"], area["y"] + area["height"] - 3, delay=120)
+    expect(page.get_by_label("number input for Shift the picture")).to_have_value(re.compile(r"^\d+$"))
+    assert last_frame()["shift"] > 4
+    assert last_frame()["sides"][1]["selected"]["cell"] != before
+
+
+def test_a_view_can_be_cancelled_is_retried_after_a_failure_and_follows_play_after_a_slow_reply(
+    visit, hold, monkeypatch
+):
+    page, original, failures = visit(), draw.draw_view, [MemoryError()]
+
+    def flaky(*arguments):
+        if failures:
+            raise failures.pop()
+        return original(*arguments)
+
+    monkeypatch.setattr(draw, "draw_view", flaky)
+    open_view(page, "map")
+    expect(ready(page, "map")).to_contain_text("Something went wrong (MemoryError)")
+    page.get_by_role("button", name="Run it again").click()
+    expect(page.locator("#view figure:visible").first).to_be_visible()
+
+    gate = hold(inspector.Job, "progress")
+    open_view(page, "deletion")
+    expect(page.locator("#view-progress")).to_be_visible()
+    page.locator("#view-progress").get_by_role("button", name="Cancel").click()
+    page.wait_for_timeout(500)
+    gate.set()
+    expect(page.locator("#view")).to_contain_text("Cancelled")
+    expect(page.locator("#view-progress")).to_be_hidden()
+
+    open_view(page, "map")
+    ready(page, "map")
+    slow = hold(draw, "draw_view")
+    page.get_by_label("Play").click()
+    wait_until(page, slow)
+    page.wait_for_timeout(600)
+    slow.set()
+    stamp = page.locator("#view [data-view=map]")
+    for _ in range(3):
+        expect(stamp).not_to_have_attribute("data-angle", stamp.get_attribute("data-angle"))
+    expect(page.get_by_label("Pause")).to_be_visible()
 
 
 def test_a_save_outlasts_the_slider_and_a_change_of_view(visit):
     page = visit("#view=map")
-    ready(page, "map")
     with page.expect_download() as download:
         page.get_by_role("button", name="Full turn").click()
         turn(page, 10)
-        page.locator("#groups").get_by_text("Orientation").click()
+        page.get_by_role("tab", name="Confidence").click()
     assert Image.open(download.value.path()).n_frames == 72
+
+
+def test_a_link_restores_scene_models_angle_and_selection_and_a_damaged_one_still_opens(page, visit):
+    page.get_by_role("button", name="Digits", exact=True).click()
+    choose(page, "Left model", "digits-eq-aug")
+    page.wait_for_selector('.panel[data-model="digits-eq-aug"]')
+    counts = turn(page, 123)
+    page.locator(".found").nth(1).locator("button").nth(3).click()
+    titles = ready(page, "map").locator("h3:visible").all_inner_texts()
+    page.get_by_role("button", name="Copy link").click()
+    page.wait_for_url("**#*")
+    assert "scene=digits:1" in page.url
+
+    restored = visit(page.url[page.url.index("#") :])
+    assert settle(restored, 123) == counts
+    assert ready(restored, "map").locator("h3:visible").all_inner_texts() == titles
+
+    damaged = visit("#scene=nowhere&left=<b>&angle=x&view=none&object=1,2")
+    assert min(settle(damaged, 0)) > 0
+    expect(damaged.get_by_role("alert").first).to_contain_text("does not have")

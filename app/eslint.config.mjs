@@ -1,0 +1,19 @@
+// Run in app/:  npx --yes eslint@9 .  and  npx --yes prettier@3 --print-width 120 --check viewer *.mjs
+const names = (text) => Object.fromEntries(text.split(/\s+/).map((name) => [name, "readonly"]));
+const browser = `addEventListener atob Blob cancelAnimationFrame DataTransfer devicePixelRatio document DOMMatrix Event
+  history Image ImageData innerHeight location matchMedia MutationObserver navigator OffscreenCanvas performance
+  requestAnimationFrame ResizeObserver setTimeout URL window`;
+const gradio = "element props server trigger watch"; // in scope in a component's js_on_load
+const rules = `eqeqeq no-const-assign no-dupe-keys no-eval no-import-assign no-redeclare no-shadow no-undef no-unreachable
+  no-unsafe-optional-chaining no-unused-vars no-var prefer-const`;
+
+export default [
+  {
+    files: ["viewer/*.js"],
+    languageOptions: { globals: names(`${browser} ${gradio}`) },
+    rules: {
+      ...Object.fromEntries(rules.split(/\s+/).map((rule) => [rule, "error"])),
+      "no-restricted-properties": ["error", { property: "innerHTML", message: "Users' text must stay text." }],
+    },
+  },
+];

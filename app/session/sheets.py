@@ -1,0 +1,89 @@
+"""A view's `Sheet` as what the page shows: HTML for its pictures and words, and a Plotly figure for each chart."""
+
+from dataclasses import dataclass, replace
+from html import escape
+
+from plotly.io.json import to_json_plotly
+
+from eqyolo.figures.blocks import Block, Legend, Thumbnail
+from eqyolo.figures.chart import Chart, shortened
+from eqyolo.figures.colours import colour_table
+from eqyolo.figures.plotly import CONFIG, plotly_json
+from eqyolo.figures.sheet import Sheet
+
+from .images import data_url
+
+
+@dataclass(frozen=True)
+class Plot:
+    figure: str  # as JSON
+    classes: list[str]  # for CSS
+
+
+def _legend(legend: Legend | None) -> str:
+    if legend is None:
+        return ""
+    stops = ",".join(f"#{colour.tobytes().hex()}" for colour in colour_table(legend.colour_map)[::15])
+    low, high, label = map(escape, (legend.low, legend.high, legend.label))
+    ramp = f'<i style="background:linear-gradient(90deg,{stops})"></i>'
+    return f'<div class="colour-bar">{low} {ramp} {high} · {label}</div>'
+
+
+def _thumbnails(block: Block) -> str:
+    if not any(isinstance(item, Thumbnail) for item in block.items):
+        return ""
+    corner = [""] * bool(block.row_titles and block.column_titles)
+    cells = [f"<span>{escape(title)}</span>" for title in (*corner, *block.column_titles)]
+    for row, items in enumerate(block.rows):
+        cells += [f"<span>{escape(title).replace('.', '.<wbr>')}</span>" for title in block.row_titles[row : row + 1]]
+        for item in items:
+            if isinstance(item, Thumbnail):
+                image = (
+                    f'<img src="{data_url(item.picture, lossless=False)}" alt="{escape(item.caption or block.title)}">'
+                )
+                cells.append(f"<figure>{image}<figcaption>{escape(item.caption)}</figcaption></figure>")
+    columns = f"{'62px' * bool(block.row_titles)} repeat({block.columns},minmax(0,1fr))"
+    return f'<div class="thumbnails" style="grid-template-columns:{columns}">{"".join(cells)}</div>'
+
+
+def blocks_html(sheet: Sheet) -> str:
+    """Return the blocks' titles, thumbnails and legends, with all text escaped."""
+    parts = [
+        (block.side, f"<h3>{escape(block.title)}</h3>" * bool(block.title) + _thumbnails(block) + _legend(block.legend))
+        for block in sheet.blocks
+    ]
+    return "".join(f'<section class="side-{side}">{part}</section>' for side, part in parts if part)
+
+
+def shared_key(sheet: Sheet) -> str:
+    """Return one key for the charts that stand side by side, where a legend each would leave them no room."""
+    charts = [item for block in sheet.blocks if block.columns > 1 for item in block.items if isinstance(item, Chart)]
+    lines = [
+        (each.hex, "┅" if each.dashed else "━", each.name)
+        for chart in charts
+        for each in chart.series
+        if each.in_legend
+    ]
+    entry = '<span><b style="color:{}">{}</b> {}</span> '
+    entries = [entry.format(colour, line, escape(shortened(name))) for colour, line, name in dict.fromkeys(lines)]
+    return f'<p class="key">{"".join(entries)}</p>'
+
+
+def _for_the_page(chart: Chart, has_legend: bool) -> Chart:
+    """The viewer marks the present angle itself, so that the figure stays the same while the slider moves."""
+    series = [replace(each, in_legend=each.in_legend and has_legend) for each in chart.series]
+    return replace(chart, series=series, x_now=None)
+
+
+def plots(sheet: Sheet, dark: bool) -> list[Plot]:
+    """Return a figure for each of a sheet's charts and diagrams."""
+    drawn = []
+    for block in sheet.blocks:
+        for item in block.items:
+            if isinstance(item, Thumbnail):
+                continue
+            figure = plotly_json(_for_the_page(item, block.columns == 1) if isinstance(item, Chart) else item, dark)
+            height = figure["layout"].pop("height")  # plots share the room that is left
+            figure["layout"]["meta"]["leastHeight"] = round(height * (0.68 if isinstance(item, Chart) else 0.9))
+            drawn.append(Plot(to_json_plotly(figure | {"config": CONFIG}), ["plot", *["half"] * (block.columns > 1)]))
+    return drawn

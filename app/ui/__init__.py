@@ -1,0 +1,1 @@
+"""The page's layout and events, in Gradio's components. Nothing here imports torch."""

@@ -1,0 +1,25 @@
+// Starts the viewer. Gradio runs it as a component's `js_on_load`, with `element`, `server`, `trigger` and `watch` in scope.
+
+import { startAngle } from "./angle.js";
+import { startCharts } from "./charts.js";
+import { change, frameListeners, state, ticket } from "./connection.js";
+import { find } from "./dom.js";
+import { download, startFiles, withUploadTicket } from "./files.js";
+import { startGrids } from "./grids.js";
+import { openPad } from "./pad.js";
+import { startPanels } from "./panels.js";
+
+// Python's events name these in their `js` argument.
+const withTicket = (_, ...values) => [ticket(), ...values];
+window.eqyolo = { withTicket, withUploadTicket, download, openPad };
+
+startAngle();
+startGrids();
+startPanels();
+startCharts();
+startFiles();
+watch("value", () => change({}));
+addEventListener("hashchange", ({ newURL }) => trigger("linked", { ...ticket(), link: new URL(newURL).hash }));
+addEventListener("keydown", ({ key }) => key === "Escape" && find(".dialog:not(.hide) .close")?.click());
+frameListeners.push(() => (state.settling ??= setTimeout(() => trigger("settled"), 500)));
+change({});
