@@ -12,6 +12,7 @@ SIGNED_TINT, POSITIVE_TINT = "signed tint", "positive tint"
 COLOUR_MAPS = (POSITIVE, SIGNED, CYCLIC, ERROR, SIGNED_TINT, POSITIVE_TINT)
 TINT_BELOW_ZERO, TINT_ABOVE_ZERO = (0, 150, 255), (255, 50, 30)
 MAX_TINT_OPACITY = 0.6
+TINT_CHROMA = 0.75
 LOST_CONTRAST = 0.35  # under a full tint, which leaves black and white room for colour
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
@@ -32,11 +33,11 @@ def ink_on(colour: str) -> str:
 def tint_over(rgba: UInt8[np.ndarray, "*any 4"], grey: np.ndarray | float) -> UInt8[np.ndarray, "*any 3"]:
     """Return a grey picture, from 0 to 255, coloured by a tint.
 
-    The tint gives its chroma in full but little of its luma, so the picture keeps most of its contrast.
+    The tint gives its chroma but not its luma, so the picture keeps most of its contrast.
     """
     strength, colour = rgba[..., 3:] / np.float32(255 * MAX_TINT_OPACITY), rgba[..., :3].astype(np.float32)
     luma = (colour * LUMA).sum(axis=-1, keepdims=True)
-    return (grey + strength * (colour - luma + LOST_CONTRAST * (128 - grey))).clip(0, 255).round().astype(np.uint8)
+    return (grey + strength * (TINT_CHROMA * (colour - luma) + LOST_CONTRAST * (128 - grey))).clip(0, 255).round().astype(np.uint8)
 
 
 @cache

@@ -17,6 +17,7 @@ from eqyolo.inference.affine import Affine, transform, translation
 CLOSE_UP_LENGTHS = 3  # of the selected box
 MIN_CLOSE_UP = 64
 FAINT_UNDERLAY = 0.45  # how much of the picture shows through the dark parts of an opaque map
+MAX_CONTRAST_GAIN = 2
 SUBPIXEL_BITS = 4
 WHITE, GREEN = (255, 255, 255), (46, 230, 168)
 
@@ -75,9 +76,13 @@ class Viewport:
         return cv2.warpAffine(values, matrix[:2], (self.size, self.size), flags=flags, borderValue=(outside,) * 4)
 
     def underlay(self, pixels: np.ndarray | None = None) -> Underlay:
-        """Return its part of the subject's picture, or of other pixels of the window, in grey."""
+        """Return its part of the subject's picture, or of other pixels of the window, in grey from black to white."""
         grey = cv2.cvtColor(self.subject.pixels if pixels is None else pixels, cv2.COLOR_RGB2GRAY)
-        return self.sample(grey, smooth=True).clip(0, 1)[..., None]
+        part = self.sample(grey, smooth=True)
+        low, high = np.percentile(part[::4, ::4], (0.5, 99.9))
+        span = max(high - low, 1 / MAX_CONTRAST_GAIN)
+        low = max(min(low, (low + high - span) / 2, 1 - span), 0)  # a flat picture stays flat, and not black
+        return ((part - low) / span).clip(0, 1).astype(np.float32)[..., None]
 
     def tinted(self, values: np.ndarray, tint: ColourScale, underlay: Underlay) -> Picture:
         """Return the picture at full contrast, tinted where a map is strong. It is grey, so all colour is the map's."""
