@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from eqyolo.explain.activations import correlation, resample
+from eqyolo.explain.activations import correlation
 from eqyolo.explain.layers import network_of
+from eqyolo.explain.resampling import resample
 from eqyolo.explain.saliency import Map, grad_cam
 from eqyolo.explain.subject import Subject
 from eqyolo.inference.affine import rotation

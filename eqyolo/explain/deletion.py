@@ -9,6 +9,7 @@ from jaxtyping import Float, Int
 
 from eqyolo.explain.cache import cached_arrays, cached_points
 from eqyolo.explain.cropping import cropped
+from eqyolo.explain.passes import CellPass
 from eqyolo.explain.saliency import cell_targets, grad_cam
 from eqyolo.explain.subject import Subject
 from eqyolo.inference.observation import Observation
@@ -36,9 +37,8 @@ class Deletion:
     at_random: float
 
 
-@cached_points
-def deletion_at(subject: Subject, layer: str, target: str, share: float) -> Deletion:
-    """Erase 4×4 patches within twice the box's length to their median colour, and run the model.
+class DeletionTest:
+    """Erases 4×4 patches within twice the box's length to their median colour, and runs the model.
 
     The random orders keep to the same neighbourhood: over the whole picture they would be too easy to beat.
 
@@ -46,9 +46,19 @@ def deletion_at(subject: Subject, layer: str, target: str, share: float) -> Dele
         subject: Gives the cell.
         layer: That of the map.
         target: The output that is watched, and whose map ranks the patches.
-        share: How much of the neighbourhood is erased, from 0 to 1.
     """
-    subject = cropped(subject)
+
+    def __init__(self, subject: Subject, layer: str, target: str) -> None:
+        self._run, self._layer, self._target = CellPass(cropped(subject)), layer, target
+
+    def at(self, share: float) -> Deletion:
+        """Return the output with a share of the neighbourhood erased, from 0 to 1."""
+        return _erased(self._run, self._layer, self._target, share)
+
+
+@cached_points
+def _erased(run: CellPass, layer: str, target: str, share: float) -> Deletion:
+    subject = run.subject
     if not share:
         return Deletion(*[_output(subject, subject.observation, target)] * 2)
     pixels, (rows, cols) = subject.pixels, _neighbourhood(subject)
@@ -62,7 +72,7 @@ def deletion_at(subject: Subject, layer: str, target: str, share: float) -> Dele
     outputs = []
     for erased in masks:
         pixels[rows, cols] = np.where(erased[..., None], ground, intact)
-        outputs.append(_output(subject, subject.model.look(subject.canvas, subject.window, pixels), target))
+        outputs.append(_output(subject, run(subject.canvas, pixels), target))
     return Deletion(outputs[0], float(np.mean(outputs[1:] or outputs)))
 
 
@@ -84,11 +94,12 @@ def _ranks(subject: Subject, layer: str, target: str) -> Int[np.ndarray, "order 
 
 
 def _output(subject: Subject, observation: Observation, target: str) -> float:
-    index = subject.index
     if target == "score":
-        return float(observation.scores[subject.observation.scores[:, index].argmax(), index])
+        best = subject.observation.scores[:, subject.index].argmax()
+        return float(observation.scores[best, observation.index(subject.cell)])
 
     def value(seen: Observation) -> float:
+        index = seen.index(subject.cell)
         distances, scores, rectangles = (
             None if part is None else torch.tensor(part[None, :, index : index + 1]).double()
             for part in (seen.distances, seen.scores, seen.rectangles)

@@ -8,21 +8,14 @@ from functools import cache, cached_property
 import numpy as np
 import torch
 from jaxtyping import Float
-from torch import Tensor
 
-from eqyolo.explain.activations import (
-    Features,
-    Resampling,
-    as_rows,
-    between_windows,
-    on_picture,
-    orientation_shift,
-    relative_error,
-    run_layers,
-)
+from eqyolo.explain.activations import orientation_shift, relative_error
 from eqyolo.explain.cache import cached_arrays, cached_points
 from eqyolo.explain.layers import network_of
+from eqyolo.explain.passes import LayerPass
+from eqyolo.explain.resampling import Resampling, Rows, between_windows, on_picture
 from eqyolo.explain.subject import SelectedCell, Subject
+from eqyolo.inference.affine import transform
 from eqyolo.inference.canvas import Window, warp
 from eqyolo.models.architecture import ORIENTATIONS
 
@@ -62,68 +55,74 @@ def is_too_large(subject: Subject) -> bool:
     return math.hypot(*subject.canvas.resized.size) > MAX_SIDE
 
 
-def layer_errors(subject: Subject) -> LayerErrors:
-    """Compare every layer at the subject's angle with itself at 0°."""
-    canvas, middle = replace(subject.canvas, shift=(0.0, 0.0)), np.zeros(2)
-    if is_too_large(subject):
-        # The square keeps to the picture, and to the grids as the panels have them at 0°.
-        upright, lattice = replace(subject, canvas=replace(canvas, angle=0.0)), subject.model.lattice
-        size = np.array(upright.canvas.size)
-        inset = np.minimum(size, MAX_SIDE) / 2
-        middle = (
-            upright.canvas.to_picture @ (*(upright.point.clip(inset, size - inset) / lattice).round() * lattice, 1)
-        )[:2]
-    padded = _EvenlyPadded(subject.model, canvas, SelectedCell(*middle.tolist(), 8))
-    # Quarter turns resample nothing, so the floor depends on the remainder alone.
-    return LayerErrors(_measured(padded), _floor(padded.turned(canvas.angle % 90)))
+class Equivariance:
+    """Compares every layer of a subject's model, at any angle, with itself at 0°."""
+
+    def __init__(self, subject: Subject) -> None:
+        model, middle = subject.model, np.zeros(2)
+        canvas = replace(subject.canvas, angle=0.0, shift=(0.0, 0.0), drawings=cached_arrays)
+        if is_too_large(subject):  # the square keeps to the picture, and to the grids as the panels have them at 0°
+            size = np.array(canvas.size)
+            inset = np.minimum(size, MAX_SIDE) / 2
+            middle = replace(subject, canvas=canvas).point.clip(inset, size - inset)
+            middle = transform(canvas.to_picture, (middle / model.lattice).round() * model.lattice)
+        self._upright = _EvenlyPadded(model, canvas, SelectedCell(float(middle[0]), float(middle[1]), stride=8))
+        self._run = LayerPass(model, tuple(network_of(model).layers))
+
+    def at(self, angle: float) -> LayerErrors:
+        """Return the errors with the picture turned anticlockwise by `angle`."""
+        # Quarter turns resample nothing, so the floor depends on the remainder alone.
+        turned, remainder = self._upright.turned(angle % 360), self._upright.turned(angle % 90)
+        return LayerErrors(_measured(turned, self._run), _floor(remainder, self._run))
 
 
-def _every_layer(subject: Subject, pixels: np.ndarray) -> dict[str, Features]:
-    return run_layers(subject.model, pixels, network_of(subject.model).layers)
+def _every_layer(run: LayerPass, pixels: np.ndarray) -> dict[str, Rows]:
+    return {name: output.reshape(-1, output.shape[-1]) for name, output in run(pixels).items()}
 
 
 @cached_arrays
-def _upright_layers(upright: Subject) -> dict[str, Features]:
-    return _every_layer(upright, upright.pixels)
+def _upright_layers(upright: Subject, run: LayerPass) -> dict[str, Rows]:
+    return _every_layer(run, upright.pixels)
 
 
-def _errors(subject: Subject, features: dict[str, Features], before: Callable[[Tensor, int], Tensor]) -> PerLayer:
-    """Turn each layer back after `before`, which gets its rows and its stride, and compare it over the picture."""
+def _errors(subject: Subject, run: LayerPass, turned_back: Callable[[str, int, Resampling], Rows]) -> PerLayer:
+    """Compare each layer over the picture. `turned_back` gets its name, its stride and the way back to 0°."""
     upright = subject.turned(0)
-    reference = _upright_layers(upright)
+    reference = _upright_layers(upright, run)
 
     @cache
-    def way_back(stride: int) -> tuple[Resampling, Tensor]:
+    def way_back(stride: int) -> tuple[Resampling, np.ndarray]:
         mask = on_picture(upright, stride, subject)
-        return Resampling.between(subject, upright, stride, mask), torch.from_numpy(np.flatnonzero(mask))
+        return Resampling.between(subject, upright, stride, mask), np.flatnonzero(mask)
 
     errors = []
     for name, layer in network_of(subject.model).layers.items():
-        turn_back, cells = way_back(layer.stride)
-        found = turn_back(before(as_rows(features[name]), layer.stride))
-        errors.append(relative_error(found, as_rows(reference[name]).index_select(0, cells)))
+        back, cells = way_back(layer.stride)
+        errors.append(relative_error(turned_back(name, layer.stride, back), reference[name].take(cells, axis=0)))
     return np.array(errors)
 
 
 @cached_points
-def _measured(subject: Subject) -> PerLayer:
-    shift_back = torch.from_numpy(orientation_shift(-subject.canvas.angle)).T
+def _measured(subject: Subject, run: LayerPass) -> PerLayer:
+    angle = subject.canvas.angle
+    features = _every_layer(run, subject.pixels) if angle else _upright_layers(subject, run)
+    shift_back = torch.from_numpy(orientation_shift(-angle).T.copy())
 
-    def shifted(rows: Tensor, stride: int) -> Tensor:
-        return (rows.view(-1, ORIENTATIONS) @ shift_back).view_as(rows) if subject.model.has_orientations else rows
+    def stabilised(name: str, stride: int, back: Resampling) -> Rows:
+        rows = back(features[name])
+        if not subject.model.has_orientations:
+            return rows
+        return (torch.from_numpy(rows).view(-1, ORIENTATIONS) @ shift_back).view(rows.shape).numpy()
 
-    return _errors(
-        subject, _every_layer(subject, subject.pixels) if subject.canvas.angle else _upright_layers(subject), shifted
-    )
+    return _errors(subject, run, stabilised)
 
 
 @cached_points
-def _floor(subject: Subject) -> PerLayer:
+def _floor(subject: Subject, run: LayerPass) -> PerLayer:
     """The network sees nothing turned: the picture goes there and back before it, and the features after it."""
     if not subject.canvas.angle:
-        return _measured(subject)
-    upright = subject.turned(0)
-    fill = subject.canvas.resized.fill / 255
-    pixels = warp(subject.pixels, between_windows(subject, upright), upright.window.size, fill)
-    way_there = cache(lambda stride: Resampling.between(upright, subject, stride))
-    return _errors(subject, _every_layer(subject, pixels), lambda rows, stride: way_there(stride)(rows))
+        return _measured(subject, run)
+    upright, fill = subject.turned(0), subject.canvas.resized.fill / 255
+    features = _every_layer(run, warp(subject.pixels, between_windows(subject, upright), upright.window.size, fill))
+    there = cache(lambda stride: Resampling.between(upright, subject, stride))
+    return _errors(subject, run, lambda name, stride, back: back(there(stride)(features[name])))

@@ -6,8 +6,9 @@ import numpy as np
 from jaxtyping import Float
 
 from eqyolo.errors import EqyoloError
-from eqyolo.explain.activations import Features, activation, on_picture, orientation_shift, relative_error, resample
+from eqyolo.explain.activations import Features, activation, orientation_shift, relative_error
 from eqyolo.explain.layers import layer_of, network_of
+from eqyolo.explain.resampling import on_picture, resample
 from eqyolo.explain.subject import Subject
 from eqyolo.models.architecture import ORIENTATIONS
 

@@ -14,10 +14,11 @@ from torch import Tensor, nn
 from eqyolo.errors import EqyoloError
 from eqyolo.explain.activations import as_batch
 from eqyolo.explain.cache import cached_arrays, weak_cache
-from eqyolo.explain.cropping import can_crop
+from eqyolo.explain.cropping import RIMS, can_crop
 from eqyolo.explain.layers import layer_of, network_of
 from eqyolo.explain.names import ORIENTED_TARGETS, TARGETS, check_names
 from eqyolo.explain.subject import Subject, window_round
+from eqyolo.geometry.boxes import box_length
 from eqyolo.geometry.decode import boxes_from_distances, place_rectangles
 from eqyolo.inference.canvas import Canvas, Window
 from eqyolo.inference.detections import Cell
@@ -25,8 +26,8 @@ from eqyolo.inference.model import Model
 from eqyolo.models.decode import CellOutputs
 from eqyolo.models.network import Network
 
-POINTER_REACH = 6  # cells of the coarsest grid: the context of a map that follows the pointer
-POINTER_STEP = 4  # likewise: its window moves in steps of this, so that neighbouring cells share a forward pass
+MAX_POINTER_PIXELS = 600_000  # in a larger window, a map that follows the pointer sees only the cell's neighbourhood
+POINTER_STEP = 4  # cells of the coarsest grid: that neighbourhood moves in such steps, so that cells share a pass
 GRAPH_BYTES = 32  # that autograd keeps for each number in a layer's output
 
 Map = Float[np.ndarray, "row col"]  # signed
@@ -92,16 +93,12 @@ class ForwardPass:
         # No gradient goes back past the earliest of the layers, so what comes before it needs no graph.
         start = min(map(names.index, layers)) + 1
         read_later = wanted.union(*(network.layers[name].inputs for name in names[start:]))
+        per_pixel = sum(network.layers[name].channels / network.layers[name].stride ** 2 for name in names[start:])
+        self.size = round(GRAPH_BYTES * per_pixel * pixels.size / 3)  # about how many bytes it holds
         with torch.no_grad():
             known = network.run(pictures, read_later.intersection(names[:start]))
         with torch.enable_grad():
             self.outputs = network.run(pictures, wanted, {name: each.requires_grad_() for name, each in known.items()})
-
-    @property
-    def size(self) -> int:
-        """About how many bytes it holds."""
-        per_pixel = sum(layer.channels / layer.stride**2 for layer in self.network.layers.values())
-        return round(GRAPH_BYTES * per_pixel * math.prod(self.window.size))
 
     def targets(self, cell: Cell, class_index: int) -> dict[str, Tensor]:
         """Return `cell_targets`. The head runs on the cell's neighbourhood alone, which gives the same values."""
@@ -133,8 +130,10 @@ class ForwardPass:
     def maps_by_target(self, cell: Cell, class_index: int) -> Iterator[dict[str, Map]]:
         """Yield what `attribute` gives at every layer, summed over the pictures, for one target after another."""
         features = [self.outputs[layer] for layer in self.layers]
-        for target in self.targets(cell, class_index).values():
-            gradients = torch.autograd.grad(target, features, torch.ones_like(target), True, materialize_grads=True)
+        with torch.enable_grad():
+            totals = [target.sum() for target in self.targets(cell, class_index).values()]
+        for total in totals:
+            gradients = torch.autograd.grad(total, features, retain_graph=True, materialize_grads=True)
             yield {
                 layer: (activation.detach() * gradient).mean(dim=1).sum(dim=0).numpy()
                 for layer, activation, gradient in zip(self.layers, features, gradients, strict=True)
@@ -190,16 +189,15 @@ def _kept_pass(model: Model, canvas: Canvas, window: Window, layer: str) -> Forw
 
 
 def quick_grad_cam(subject: Subject, layer: str, target: str) -> tuple[Map, Window]:
-    """Return `grad_cam` over the cell's neighbourhood, and that window, fast enough to follow a pointer.
+    """Return `grad_cam` and the window that it covers, fast enough to follow a pointer.
 
-    The forward pass is kept, so another cell nearby takes only a backward pass.
+    The forward pass is kept, so another cell takes only a backward pass.
     """
     _check_target(subject, target)
     window, lattice = subject.window, subject.model.lattice
-    if can_crop(subject):
-        reach = POINTER_REACH * lattice + np.ptp(subject.canvas_corners, axis=0).max() / 2
-        near = window_round(np.array(subject.cell.centre), reach, window, POINTER_STEP * lattice)
-        window = near if math.prod(near.size) < math.prod(window.size) / 2 else window
+    if can_crop(subject) and math.prod(window.size) > MAX_POINTER_PIXELS:
+        reach = RIMS[0] * lattice + box_length(subject.canvas_box) / 2
+        window = window_round(np.array(subject.cell.centre), reach, window, POINTER_STEP * lattice)
     forward = _kept_pass(subject.model, subject.canvas, window, layer)
     return forward.attribute(subject.cell, subject.class_index, target), window
 

@@ -1,6 +1,6 @@
 """Sliding the picture under the grid, pixel by pixel, so that neighbouring cells take over from each other."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -8,35 +8,35 @@ import numpy as np
 from eqyolo.explain.cache import cached_points
 from eqyolo.explain.cropping import cropped
 from eqyolo.explain.names import MAX_SHIFT
+from eqyolo.explain.passes import NEIGHBOURS, CellPass
 from eqyolo.explain.subject import Subject
 from eqyolo.inference.detections import Cell
 
 SHIFTS = tuple(range(-MAX_SHIFT, MAX_SHIFT + 1))
-NEIGHBOURS = 2
 
 Axis = Literal["x", "y"]
 
 
-@dataclass(frozen=True, eq=False)
 class Handover:
-    """The selected cell with two neighbours on either side, as far as the canvas has them, and their best scores."""
+    """A subject's cell and two neighbours on either side of it along one axis, as far as the canvas has them.
 
-    cells: list[Cell]
-    scores: list[float]
+    Attributes:
+        cells: From left to right, or from top to bottom.
+    """
 
+    def __init__(self, subject: Subject, axis: Axis) -> None:
+        subject = cropped(replace(subject, canvas=replace(subject.canvas, shift=(0.0, 0.0))))
+        self._run, self._direction = CellPass(subject), (1, 0) if axis == "x" else (0, 1)
+        (across, down), middle, steps = self._direction, subject.cell, range(-NEIGHBOURS, NEIGHBOURS + 1)
+        cells = [Cell(middle.stride, middle.row + step * down, middle.col + step * across) for step in steps]
+        self.cells = tuple(cell for cell in cells if subject.window.holds(np.array(cell.centre)))
 
-def handover_at(subject: Subject, axis: Axis, shift: int) -> Handover:
-    """Return the cells' scores with the picture moved right or down by `shift` of the canvas's pixels."""
-    return _handover_at(replace(subject, canvas=replace(subject.canvas, shift=(0.0, 0.0))), axis, shift)
+    def scores_at(self, shift: int) -> list[float]:
+        """Return each cell's best score with the picture moved right or down by `shift` of the canvas's pixels."""
+        return _scores(self._run, self.cells, tuple(shift * each for each in self._direction))
 
 
 @cached_points
-def _handover_at(subject: Subject, axis: Axis, shift: int) -> Handover:
-    subject = cropped(subject)
-    across, down = (1, 0) if axis == "x" else (0, 1)
-    middle, steps = subject.cell, range(-NEIGHBOURS, NEIGHBOURS + 1)
-    cells = [Cell(middle.stride, middle.row + step * down, middle.col + step * across) for step in steps]
-    cells = [cell for cell in cells if subject.window.holds(np.array(cell.centre))]
-    canvas = replace(subject.canvas, shift=(shift * across, shift * down))
-    observation = subject.model.look(canvas, subject.window) if shift else subject.observation
-    return Handover(cells, [float(observation.scores[:, observation.index(cell)].max()) for cell in cells])
+def _scores(run: CellPass, cells: tuple[Cell, ...], shift: tuple[float, float]) -> list[float]:
+    observation = run(replace(run.subject.canvas, shift=shift)) if any(shift) else run.subject.observation
+    return [float(observation.scores[:, observation.index(cell)].max()) for cell in cells]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from jaxtyping import Float
 
-from eqyolo.explain.cache import cached_points
+from eqyolo.explain.cache import cached_arrays, cached_points
 from eqyolo.explain.cropping import cropped
 from eqyolo.explain.subject import Subject, faint_detections
 from eqyolo.inference.canvas import Canvas
@@ -34,7 +34,8 @@ class ObjectAtAngle:
 def follower(subject: Subject) -> Subject:
     """Return the upright subject that follows the selection as an object, on as small a window as serves."""
     upright = subject.turned(0)
-    return cropped(replace(upright, selection=upright.selected_object))
+    canvas = replace(upright.canvas, drawings=cached_arrays)  # quarter turns share one resampling
+    return cropped(replace(upright, canvas=canvas, selection=upright.selected_object))
 
 
 def object_at(subject: Subject, angle: float, iou: float | None = None) -> ObjectAtAngle:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eqyolo.explain.shift import SHIFTS, Handover, handover_at
+from eqyolo.explain.shift import SHIFTS, Handover
 from eqyolo.figures.blocks import Block, Legend, Thumbnail
 from eqyolo.figures.chart import Chart, Series
 from eqyolo.figures.colours import POSITIVE, ColourScale
@@ -41,11 +41,12 @@ def grids(request: ViewRequest) -> Sheet:
 def shift(request: ViewRequest) -> Sheet:
     """Draw neighbouring cells' scores against the picture's shift."""
     options = request.options
+    handovers = {side: Handover(subject, options.axis) for side, subject in request.subjects.items()}
 
-    def draw(shifts: list[int], results: dict[int, list[Handover]]) -> Sheet:
+    def draw(shifts: list[int], results: dict[int, list[list[float]]]) -> Sheet:
         blocks, arrays = [], {}
-        for side, handovers in results.items():
-            cells, scores = handovers[0].cells, np.array([each.scores for each in handovers]).T
+        for side, by_shift in results.items():
+            cells, scores = handovers[side].cells, np.array(by_shift).T
             series = [
                 Series(
                     f"cell {cell}",
@@ -72,4 +73,4 @@ def shift(request: ViewRequest) -> Sheet:
         notice = "As the object slides along, one cell's score falls and its neighbour's rises."
         return Sheet("A neighbouring cell takes over", notice, blocks, request.by_side(arrays))
 
-    return request.sweep(SHIFTS, lambda side, pixels: handover_at(request.subjects[side], options.axis, pixels), draw)
+    return request.sweep(SHIFTS, lambda side, pixels: handovers[side].scores_at(pixels), draw)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eqyolo.explain.equivariance import ANGLES, MAX_SIDE, LayerErrors, is_too_large, layer_errors
+from eqyolo.explain.equivariance import ANGLES, MAX_SIDE, Equivariance, LayerErrors, is_too_large
 from eqyolo.explain.layers import joined_names, network_of
 from eqyolo.figures.blocks import Block, Legend
 from eqyolo.figures.chart import Chart, Diagram, Node, Series
@@ -15,13 +15,14 @@ SCALE = ColourScale(ERROR, 0, 1)
 
 def equivariance(request: ViewRequest) -> Sheet:
     """Draw the error of each layer on the network's diagram, and that of one layer against the angle."""
+    measures = {side: Equivariance(subject) for side, subject in request.subjects.items()}
     now: dict[int, LayerErrors] = {}
-    for side, subject in request.subjects.items():
-        now[side] = layer_errors(subject)
+    for side, measure in measures.items():
+        now[side] = measure.at(request.angle)
         request.step(0, len(ANGLES), lambda: _sheet(request, now, [], {}))
     return request.sweep(
         ANGLES,
-        lambda side, angle: layer_errors(request.subjects[side].turned(angle)),
+        lambda side, angle: measures[side].at(angle),
         lambda angles, results: _sheet(request, now, angles, results),
         periodic=True,
     )

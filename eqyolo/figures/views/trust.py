@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from eqyolo.explain.consistency import Consistency, rotation_consistency
-from eqyolo.explain.deletion import SCORES, SHARES, Deletion, area, deletion_at
+from eqyolo.explain.deletion import SCORES, SHARES, Deletion, DeletionTest, area
 from eqyolo.explain.randomisation import Randomisation, randomisation_check
 from eqyolo.figures.blocks import Block, Legend, Thumbnail
 from eqyolo.figures.chart import Chart, Series
@@ -56,9 +56,8 @@ def deletion(request: ViewRequest) -> Sheet:
         )
         return Sheet("Deletion test", notice, [Block("", [chart])], request.by_side(arrays), facts)
 
-    return request.sweep(
-        SHARES, lambda side, share: deletion_at(request.subjects[side], request.layer(side), target, share), draw
-    )
+    tests = {side: DeletionTest(subject, request.layer(side), target) for side, subject in request.subjects.items()}
+    return request.sweep(SHARES, lambda side, share: tests[side].at(share), draw)
 
 
 def randomisation(request: ViewRequest) -> Sheet:
