@@ -19,6 +19,7 @@ from eqyolo.explain.subject import Subject
 from eqyolo.geometry.boxes import box_centre
 from eqyolo.inference.affine import inverse, transform
 from eqyolo.inference.canvas import Canvas
+from eqyolo.inference.detections import DEFAULT_CONF
 
 PICTURE_COUNT = 15
 BATCH_PIXELS = 500_000
@@ -41,12 +42,28 @@ class Average:
     count: int
 
 
+def why_no_examples(subject: Subject, class_name: str, dataset: Dataset | None, conf: float) -> str | None:
+    """Return the line that says why `average_saliency` has nothing to average with these arguments, or None."""
+    class_index = find_class(class_name, subject.model.class_names)
+    if class_index is None:
+        return f"{subject.model.name} has no class '{class_name}'."
+    if dataset:
+        wanted = find_class(class_name, dataset.class_names)
+        if any(((item.labels.classes == wanted) & ~item.labels.crowd).any() for item in dataset.items):
+            return None
+        return f"The {dataset.split} split has no label of class '{class_name}' to average over."
+    if next(_detected(subject, class_index, conf), None):
+        return None
+    return f"{subject.model.name} finds no object of class '{class_name}' above {conf:g} to average over."
+
+
 @cached_arrays
 def average_saliency(
     subject: Subject,
     layers: tuple[str, ...],
     class_name: str,
     dataset: Dataset | None,
+    conf: float = DEFAULT_CONF,
     *,
     partial: Callable[[Average], None] | None = None,
 ) -> Average:
@@ -57,13 +74,14 @@ def average_saliency(
         layers: Their names.
         class_name: The examples' class.
         dataset: Where a seeded sample of examples is drawn. Without one, they are the model's own detections.
+        conf: The score threshold of those detections.
         partial: Gets the average so far after each batch.
     """
-    class_index = find_class(class_name, subject.model.class_names)
-    if class_index is None:
-        raise EqyoloError(f"{subject.model.name} has no class '{class_name}'.")
+    if reason := why_no_examples(subject, class_name, dataset, conf):
+        raise EqyoloError(reason)
+    class_index = replace(subject, class_name=class_name).class_index
     near, network, cell = cropped(subject), network_of(subject.model), subject.cell
-    examples = _labelled(near, class_name, dataset) if dataset else _detected(subject, class_index)
+    examples = _labelled(near, class_name, dataset) if dataset else _detected(subject, class_index, conf)
     pictures = (
         replace(canvas, shift=tuple(np.round(cell.centre - centre).tolist())).render(near.window)
         for canvas, centre in examples
@@ -86,9 +104,6 @@ def average_saliency(
         count += len(batch)
         if partial:
             partial(mean())
-    if not count:
-        where = f"The {dataset.split} split has no label" if dataset else f"{subject.model.name} finds no object"
-        raise EqyoloError(f"{where} of class '{class_name}' to average over.")
     return mean()
 
 
@@ -117,9 +132,9 @@ def _labelled(subject: Subject, class_name: str, dataset: Dataset) -> Iterator[E
         yield canvas, transform(canvas.from_picture, centre - (left, top))
 
 
-def _detected(subject: Subject, class_index: int) -> Iterator[Example]:
+def _detected(subject: Subject, class_index: int, conf: float) -> Iterator[Example]:
     canvas = replace(subject.canvas, shift=(0.0, 0.0))
-    found = subject.observation.detections()
+    found = subject.observation.detections(conf)
     to_canvas = inverse(canvas.to_turned)
     for box in found.boxes[found.classes == class_index][:PICTURE_COUNT]:
         yield canvas, transform(to_canvas, box_centre(box))

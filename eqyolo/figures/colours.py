@@ -37,12 +37,8 @@ def tint_over(rgba: UInt8[np.ndarray, "*any 4"], grey: np.ndarray | float) -> UI
     """
     strength, colour = rgba[..., 3:] / np.float32(255 * MAX_TINT_OPACITY), rgba[..., :3].astype(np.float32)
     luma = (colour * LUMA).sum(axis=-1, keepdims=True)
-    return (
-        (grey + strength * (TINT_CHROMA * (colour - luma) + LOST_CONTRAST * (128 - grey)))
-        .clip(0, 255)
-        .round()
-        .astype(np.uint8)
-    )
+    change = TINT_CHROMA * (colour - luma) + LOST_CONTRAST * (128 - grey)
+    return (grey + strength * change).clip(0, 255).round().astype(np.uint8)
 
 
 @cache

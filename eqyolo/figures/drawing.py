@@ -78,12 +78,12 @@ def place_tag(box: Float[np.ndarray, " 4"], width: int, boxes: Boxes, tags: Boxe
     left, top, right, bottom = *np.floor(box[:2]), *np.ceil(box[2:])
     above, inside = top - TAG_HEIGHT, max(top, 0)
     starts = [(x, y) for y in (above, bottom) for x in (left, right - width)]
-    corners = np.array([*starts, (right, inside), (left - width, inside), (left, inside)])
+    corners = np.array([*starts, (left, inside), (right, inside), (left - width, inside)])
     corners[:, 0] = np.maximum(np.minimum(corners[:, 0], size[0] - width), 0)
     places = np.hstack([corners, corners + np.array([width, TAG_HEIGHT])])
     obstacles = np.vstack([boxes[box_area(boxes) < ROOMY * width * TAG_HEIGHT], tags])
     free = (places[:, 1] >= 0) & (places[:, 3] <= size[1]) & ~box_intersection(places[:, None], obstacles).any(axis=1)
-    # A place that is clear of large boxes too comes first.
+    # A place that is clear of large boxes too comes first, and otherwise the earliest.
     covered = np.where(free, box_intersection(places[:, None], boxes).sum(axis=1), np.inf)
     return places[covered.argmin()] if free.any() else None
 

@@ -1,5 +1,6 @@
 """Text in any script that an installed font covers. Matplotlib shapes it, and falls back from font to font."""
 
+import unicodedata
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -47,10 +48,14 @@ def _fallbacks(missing: frozenset[int]) -> tuple[str, ...]:
 
 def fonts_for(text: str) -> tuple[str, ...]:
     """Return the files of the fonts that a text needs, the default one first."""
-    default = font_manager.get_font(DEFAULT_FONT)
-    missing = frozenset(ord(letter) for letter in set(text) if letter.isprintable())
-    missing = frozenset(code for code in missing if not default.get_char_index(code))
+    missing = _missing(text, (DEFAULT_FONT,))
     return (DEFAULT_FONT, *(_fallbacks(missing) if missing else ()))
+
+
+def _missing(text: str, paths: tuple[str, ...]) -> frozenset[int]:
+    fonts = [font_manager.get_font(path) for path in paths]
+    visible = {ord(letter) for letter in text if unicodedata.category(letter) not in ("Cc", "Cf", "Cs")}
+    return frozenset(code for code in visible if not any(font.get_char_index(code) for font in fonts))
 
 
 def families_for(text: str) -> list[str]:
@@ -62,11 +67,18 @@ def families_for(text: str) -> list[str]:
     return [font_manager.get_font(path).family_name for path in paths]
 
 
+def drawable(text: str) -> str:
+    """Return a text on one line, without the control characters and stray surrogates that a file's name may hold."""
+    return "".join(letter for letter in " ".join(text.split()) if unicodedata.category(letter) not in ("Cc", "Cs"))
+
+
 @lru_cache(maxsize=4096)
 def text_mask(text: str, size: int) -> Image.Image:
     """Return one line of text, `size` pixels to the em, as a grey mask that is cropped to its ink."""
-    font = font_manager.get_font(fonts_for(text))
+    text, paths = drawable(text), fonts_for(text)
+    text = text.translate(dict.fromkeys(_missing(text, paths), "\N{REPLACEMENT CHARACTER}"))
+    font = font_manager.get_font(paths)
     font.set_size(size, 72)
-    font.set_text(" ".join(text.split()) or " ", 0, flags=LoadFlags.TARGET_LIGHT)
+    font.set_text(text or " ", 0, flags=LoadFlags.TARGET_LIGHT)
     font.draw_glyphs_to_bitmap()
     return Image.fromarray(np.array(font.get_image()))

@@ -19,7 +19,7 @@ from matplotlib.ticker import MaxNLocator, MultipleLocator, PercentFormatter
 from eqyolo.figures.blocks import Block, Legend, Thumbnail
 from eqyolo.figures.chart import Chart, Diagram, Series, closed_ring, shortened
 from eqyolo.figures.colours import SERIES_COLOURS, colour_table, ink_on
-from eqyolo.figures.fonts import families_for
+from eqyolo.figures.fonts import drawable, families_for
 
 WIDTH = 9.0  # inches, like every length here
 MARGIN = 0.2
@@ -92,6 +92,7 @@ def render(blocks: Sequence[Block], format: str, title: str = "", notice: str = 
 
 def _choose_fonts(figure: Figure) -> None:
     for text in figure.findobj(Text):
+        text.set_text(drawable(text.get_text()))
         if not text.get_text().isascii():
             text.set_fontfamily(families_for(text.get_text()))
 

@@ -60,10 +60,11 @@ class Sheet:
         from eqyolo.figures.markup import block_html
         from eqyolo.figures.plotly import to_plotly
 
-        def show(markup: str) -> None:  # the class keeps MathJax away from a `$` in a name
-            display({"text/html": f'<div class="tex2jax_ignore" style="max-width:760px">{markup}</div>'}, raw=True)
+        def show(markup: str, plain: str = "") -> None:  # the class keeps MathJax away from a `$` in a name
+            framed = f'<div class="tex2jax_ignore" style="max-width:760px">{markup}</div>'
+            display({"text/html": framed, "text/plain": plain}, raw=True)
 
-        show(f"<h4>{escape(self.title)}</h4><p>{escape(self.notice)}</p>")
+        show(f"<h4>{escape(self.title)}</h4><p>{escape(self.notice)}</p>", repr(self))
         for block in self.blocks:
             show(block_html(block))
             for item in block.items:

@@ -1,6 +1,11 @@
 import pytest
+import torch
+from oracles.networks import lively
 
 from eqyolo.explain.subject import Subject
+from eqyolo.inference.loading import model_of
+from eqyolo.models.architecture import Architecture
+from eqyolo.models.checkpoint import Checkpoint
 
 
 @pytest.fixture(scope="session")
@@ -18,3 +23,9 @@ def eq(shipped, picture):
 def yolo(shipped, eq, picture):
     """The same digit before YOLOv8."""
     return eq.seen_by(shipped("digits-yolo"), picture)
+
+
+@pytest.fixture(scope="session")
+def oriented_eq():
+    with torch.random.fork_rng():
+        return model_of("oriented", Checkpoint(lively(Architecture("eq", 2, "lean", oriented=True)), ("a", "b")))

@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
+import torch
 
 from eqyolo.errors import EqyoloError
-from eqyolo.explain.equivariance import layer_errors
+from eqyolo.explain.equivariance import Equivariance
 from eqyolo.explain.filters import eight_filters
-from eqyolo.explain.names import LAYERS
 from eqyolo.explain.orientation import measured_shift, orientations
+from eqyolo.explain.resampling import between_windows, resample
+from eqyolo.explain.subject import Subject
+from eqyolo.inference.affine import transform
 
 
 @pytest.mark.parametrize("layer", ["backbone.stem", "backbone.sppf", "neck.out8"])
@@ -51,13 +54,28 @@ def test_only_eq_yolos_eight_filters_are_turned_copies(eq, yolo, layer):
 
 
 def test_at_a_quarter_turn_every_layer_of_eq_yolo_is_exact_and_resampling_costs_nothing(eq, yolo):
-    exact, plain = layer_errors(eq.turned(270)), layer_errors(yolo.turned(270))
-    assert exact.measured.shape == (len(LAYERS),)
+    exact, plain = Equivariance(eq).at(270), Equivariance(yolo).at(270)
+    assert exact.measured.shape == (len(eq.model.network.layers),)
     assert max(exact.measured.max(), exact.floor.max(), plain.floor.max()) < 1e-3
     assert np.median(plain.measured) > 0.3
 
 
 def test_at_45_degrees_the_floor_is_above_zero_and_below_the_error(eq, yolo):
     for subject in (eq, yolo):
-        errors = layer_errors(subject.turned(45))
+        errors = Equivariance(subject).at(45)
         assert 0.01 < np.median(errors.floor) < np.median(errors.measured)
+
+
+def test_on_a_large_picture_quarter_turns_are_still_exact(eq, picture):
+    large = Subject.of(eq.model, np.pad(picture, ((300, 67), (500, 31), (0, 0))))
+    assert Equivariance(large).at(90).measured.max() < 1e-3
+
+
+@pytest.mark.parametrize("angle", [0, 33, 90, 200])
+def test_resampling_equals_pytorchs_bicubic_grid_sample(eq, angle):
+    turned = eq.turned(angle)
+    maps = np.random.default_rng(0).random((3, turned.window.size[1] // 8, turned.window.size[0] // 8), np.float32)
+    centres = (np.dstack(np.meshgrid(*(np.arange(side // 8) for side in eq.window.size))) + 0.5) * 8
+    grid = torch.tensor(2 * transform(between_windows(eq, turned), centres) / turned.window.size - 1).float()
+    expected = torch.nn.functional.grid_sample(torch.tensor(maps)[None], grid[None], "bicubic", "border", False)[0]
+    np.testing.assert_allclose(resample(maps, turned, eq), expected, atol=1e-4)

@@ -75,7 +75,7 @@ VIEWS = {
         View("saliency", "Grad-CAM", "Sheet", "every target against four layers",
              "saliency.sheet", "layers", _MANY_MAPS),
         View("average", "Grad-CAM", "Average", "the same, averaged over 15 objects of a class",
-             "saliency.average", "layers", (*_MANY_MAPS, "dataset")),
+             "saliency.average", "layers", (*_MANY_MAPS, "dataset"), ("angle", "shift", "selection", "conf")),
         View("deletion", "Grad-CAM", "Deletion", "the output as a map's strongest parts are erased, beside chance",
              "trust.deletion", "layers", _ONE_MAP, has_charts=True),
         View("randomisation", "Grad-CAM", "Scrambled", "the map as the weights are shuffled, from the head back",

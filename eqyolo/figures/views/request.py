@@ -1,13 +1,17 @@
 """What a view's function is handed: its subjects and options, and the way to report on long work."""
 
+import os
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from itertools import repeat
+from typing import Any, TypeVar
 
 import numpy as np
 
+from eqyolo.errors import EqyoloError
 from eqyolo.explain.layers import counterpart, network_of, sheet_layers
 from eqyolo.explain.subject import Subject
 from eqyolo.figures.sheet import Sheet
@@ -88,6 +92,14 @@ class ViewRequest:
         networks = [network_of(subject.model) for subject in self.subjects.values()]
         return tuple(dict.fromkeys(counterpart(name, network, networks) for name in self.options.layers))
 
+    def leave_out(self, reasons: Mapping[int, str | None]) -> None:
+        """Drop each side that has a reason, and remark on it. Raise `EqyoloError` if that leaves none."""
+        lines = list(dict.fromkeys(filter(None, reasons.values())))
+        self.subjects = {side: subject for side, subject in self.subjects.items() if not reasons[side]}
+        self.remarks += lines
+        if not self.subjects:
+            raise EqyoloError(" ".join(lines))
+
     def by_side(self, arrays: Mapping[int, Mapping[str, np.ndarray]]) -> dict[str, np.ndarray]:
         """Join the sides' arrays. Where two models were asked, keys begin `left/` and `right/`."""
         prefixes = [f"{name}/" for name in SIDE_NAMES] if len(self.names) > 1 else [""]
@@ -129,10 +141,18 @@ class ViewRequest:
             by_side = {side: [results[index][side] for index in done] for side in self.subjects}
             return draw([points[index] for index in done], by_side)
 
-        for index in coarse_to_fine(len(points), periodic):
-            results[index] = {side: measure(side, points[index]) for side in self.subjects}
-            self.step(len(results), len(points), sheet)
+        with ThreadPoolExecutor(len(self.subjects), "view") as threads:
+            for_each_side: Any = threads.map if self._has_core_each() else map
+            for index in coarse_to_fine(len(points), periodic):
+                measured = for_each_side(measure, self.subjects, repeat(points[index]))
+                results[index] = dict(zip(self.subjects, measured, strict=True))
+                self.step(len(results), len(points), sheet)
         return sheet()
+
+    def _has_core_each(self) -> bool:
+        """Whether the models were loaded with so few threads, as the page loads them, that both can run at once."""
+        threads = [getattr(subject.model.predictor, "threads", None) for subject in self.subjects.values()]
+        return None not in threads and sum(filter(None, threads)) <= (os.cpu_count() or 1)
 
     def side_by_side(
         self,

@@ -6,8 +6,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from eqyolo.data.digits import CLASS_NAMES, od_mnist
-from eqyolo.evaluation.class_match import find_class
-from eqyolo.explain.averaging import PICTURE_COUNT, Average, average_saliency
+from eqyolo.explain.averaging import PICTURE_COUNT, Average, average_saliency, why_no_examples
 from eqyolo.explain.saliency import Map, Maps, grad_cam, saliency_sheet, targets_of
 from eqyolo.figures.blocks import Block, Legend, Thumbnail
 from eqyolo.figures.colours import ColourScale
@@ -149,14 +148,11 @@ def average(request: ViewRequest) -> Sheet:
     """Draw the sheet's maps, averaged over objects of one class."""
     last = request.subjects[max(request.subjects)]
     class_name = last.class_name or last.turned(0).label
-    knows = {
-        side: find_class(class_name, each.model.class_names) is not None for side, each in request.subjects.items()
-    }
-    if any(knows.values()):
-        request.remarks += [f"{request.names[side]} has no class {class_name}." for side in knows if not knows[side]]
-        request.subjects = {side: each for side, each in request.subjects.items() if knows[side]}
-    reads_digits = request.subjects[max(request.subjects)].model.class_names == CLASS_NAMES
-    dataset = request.options.dataset or (od_mnist("test") if reads_digits else None)
+    dataset = request.options.dataset or (od_mnist("test") if last.model.class_names == CLASS_NAMES else None)
+    conf = request.options.conf
+    request.leave_out(
+        {side: why_no_examples(each, class_name, dataset, conf) for side, each in request.subjects.items()}
+    )
     source = (
         f"the {dataset.split} split of {dataset.source}" if dataset else "each model's own detections in this picture"
     )
@@ -164,7 +160,7 @@ def average(request: ViewRequest) -> Sheet:
     def measure(side: int, report: Callable[[Average, float], None]) -> Average:
         subject, layers = request.subjects[side], request.layers(side)
         return average_saliency(
-            subject, layers, class_name, dataset, partial=lambda one: report(one, one.count / PICTURE_COUNT)
+            subject, layers, class_name, dataset, conf, partial=lambda one: report(one, one.count / PICTURE_COUNT)
         )
 
     def draw(results: dict[int, Average]) -> Sheet:
