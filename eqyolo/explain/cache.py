@@ -14,7 +14,7 @@ from eqyolo.inference.model import Model
 from eqyolo.memo import CALLBACKS, ArrayCache, array_bytes
 
 
-def _weak_key(value: Any) -> Hashable:
+def _weak_key(value: Any) -> Any:
     """A dead weak reference equals no other, so the entries of a dropped model are never hit, and age out."""
     if isinstance(value, Model | Resized | Dataset):
         return weakref.ref(value)

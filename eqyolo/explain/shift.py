@@ -33,7 +33,8 @@ class Handover:
 
     def scores_at(self, shift: int) -> list[float]:
         """Return each cell's best score with the picture moved right or down by `shift` of the canvas's pixels."""
-        return _scores(self._run, self.cells, tuple(shift * each for each in self._direction))
+        across, down = self._direction
+        return _scores(self._run, self.cells, (shift * across, shift * down))
 
 
 @cached_points

@@ -13,6 +13,7 @@ ARC_STEP = 5  # degrees
 MAX_NAME_LENGTH = 40  # letters in a legend's entry
 
 Interval = tuple[float, float]
+SeriesKind = Literal["line", "points", "line+points", "bars"]
 
 
 def shortened(name: str, length: int = MAX_NAME_LENGTH) -> str:
@@ -43,7 +44,7 @@ class Series:
     x: Sequence[float]
     y: Sequence[float]
     colour: int | str = 0
-    kind: Literal["line", "points", "line+points", "bars"] = "line"
+    kind: SeriesKind = "line"
     dashed: bool = False
     intervals: Sequence[Interval | None] | None = None
     notes: Sequence[str] | None = None

@@ -75,7 +75,7 @@ def place_tag(box: Float[np.ndarray, " 4"], width: int, boxes: Boxes, tags: Boxe
     Returns:
         The tag's box: above, below, beside or, failing those, within its own box. None if there is no room.
     """
-    left, top, right, bottom = *np.floor(box[:2]), *np.ceil(box[2:])
+    (left, top), (right, bottom) = np.floor(box[:2]).tolist(), np.ceil(box[2:]).tolist()
     above, inside = top - TAG_HEIGHT, max(top, 0)
     starts = [(x, y) for y in (above, bottom) for x in (left, right - width)]
     corners = np.array([*starts, (left, inside), (right, inside), (left - width, inside)])

@@ -128,7 +128,8 @@ class Sheet:
         """
         paths = sheet_paths(folder, name, format, bool(self.charts))
         with claim_outputs(paths, inputs=self.inputs, overwrite=overwrite):
-            for path, contents in zip(paths, (self.render(format, titles), self.npz(), self.csv()), strict=False):
+            files: list[bytes | str] = [self.render(format, titles), self.npz(), self.csv()]
+            for path, contents in zip(paths, files, strict=False):
                 write_file(path, contents)
         return paths
 

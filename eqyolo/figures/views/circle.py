@@ -10,7 +10,7 @@ from eqyolo.evaluation.class_match import find_class
 from eqyolo.explain.subject import Subject
 from eqyolo.explain.sweep import ANGLES, ObjectAtAngle, follower, object_at
 from eqyolo.figures.blocks import Block
-from eqyolo.figures.chart import Chart, Series
+from eqyolo.figures.chart import Chart, Series, SeriesKind
 from eqyolo.figures.sheet import Sheet
 from eqyolo.figures.views.request import ViewRequest
 from eqyolo.geometry.rotated import rectangle_sides
@@ -82,7 +82,7 @@ def _sheet(request: ViewRequest, curves: dict[int, _Curves], now: dict[int, Obje
     scores, classes, sizes, present, summaries, worst = [], [], [], [], [], []
     for side, own in curves.items():
         values, angles, called = arrays[side], own.angles.tolist(), arrays[side]["best_classes"].tolist()
-        kind: Any = "line" if len(angles) >= MIN_CURVE_POINTS else "points"
+        kind: SeriesKind = "line" if len(angles) >= MIN_CURVE_POINTS else "points"
         notes = [f"best class {each}" for each in called]
         scores.append(Series(f"{own.name}: {own.label}", angles, values["scores"].tolist(), side, kind, notes=notes))
         classes.append(Series(own.name, angles, values["best_scores"].tolist(), side, kind, notes=called))
@@ -128,7 +128,7 @@ def _other_classes(own: _Curves, values: dict[str, np.ndarray], side: int) -> Se
     return Series(name, angles, scores, side, "points", notes=called, labels=labels, in_legend=False)
 
 
-def _sizes(own: _Curves, values: dict[str, np.ndarray], side: int, kind: Any) -> list[Series]:
+def _sizes(own: _Curves, values: dict[str, np.ndarray], side: int, kind: SeriesKind) -> list[Series]:
     """Return the two sides of the box, at the angles where the model gives one."""
     found = values["best_scores"] > 0
     if "corners" in values:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from eqyolo.data.pictures import PictureSource, as_picture
 from eqyolo.errors import EqyoloError
@@ -26,7 +26,7 @@ Setting = TypeVar("Setting", int, Merge)
 
 def for_each(models: Sequence[Model], setting: Setting | Sequence[Setting], default: Setting) -> list[Setting]:
     """Return a setting for each model, given one for all, one for each, or none."""
-    given = list(setting) or [default] if isinstance(setting, list | tuple) else [setting]
+    given: list[Any] = (list(setting) or [default]) if isinstance(setting, list | tuple) else [setting]
     if len(given) not in (1, len(models)):
         raise EqyoloError(f"Give test-time rotation once, or once for each model; not {len(given)} times.")
     return given * (len(models) // len(given))

@@ -5,7 +5,7 @@ import numpy as np
 from eqyolo.explain.equivariance import ANGLES, MAX_SIDE, Equivariance, LayerErrors, is_too_large
 from eqyolo.explain.layers import joined_names, network_of
 from eqyolo.figures.blocks import Block, Legend
-from eqyolo.figures.chart import Chart, Diagram, Node, Series
+from eqyolo.figures.chart import Chart, Diagram, Node, Series, SeriesKind
 from eqyolo.figures.colours import ERROR, ColourScale
 from eqyolo.figures.sheet import Sheet
 from eqyolo.figures.views.request import ViewRequest
@@ -37,7 +37,10 @@ def _diagrams(request: ViewRequest, now: dict[int, LayerErrors]) -> list[Block]:
     blocks = []
     for wiring, sides in by_wiring.items():
         rows = np.array([now[side].measured for side in sides]).T.tolist()
-        nodes = [Node(*layer, row, [SCALE.hex(each) for each in row]) for layer, row in zip(wiring, rows, strict=True)]
+        nodes = [
+            Node(name, stride, inputs, row, [SCALE.hex(each) for each in row])
+            for (name, stride, inputs), row in zip(wiring, rows, strict=True)
+        ]
         names = [request.names[side] for side in sides]
         title, diagram = f"At {request.angle:g}°: {' | '.join(names)}", Diagram(nodes, names, request.layer(sides[0]))
         blocks.append(Block(title, [diagram], legend=Legend.of(SCALE, "relative error")))
@@ -50,6 +53,8 @@ def _sheet(
     own_layers = {side: list(network_of(request.subjects[side].model).layers) for side in now}
     layers = joined_names(own_layers.values())
     by_layer, by_angle, arrays = [], [], {}
+    # A line through the quarter turns alone would hide the error between them.
+    kind: SeriesKind = "line" if len(angles) == len(ANGLES) else "points"
     for side, own in own_layers.items():
         arrays[side] = {"layers": np.array(own)}
         for key, part, suffix in (("error", "measured", ""), ("floor", "floor", ", floor")):
@@ -59,9 +64,6 @@ def _sheet(
             by_layer.append(
                 Series(name, [layers.index(each) for each in own], here.tolist(), side, dashed=bool(suffix))
             )
-            kind = (
-                "line" if len(angles) == len(ANGLES) else "points"
-            )  # a line between quarter turns would hide the error
             by_angle.append(Series(name, angles, chosen.tolist(), side, kind, dashed=bool(suffix)))
             arrays[side] |= {key: here, f"{key}_by_angle": around}
     angle, label, layer = request.angle, "relative error", request.layer(next(iter(now)))

@@ -1,7 +1,6 @@
 """Views that test a saliency map: by deletion, by scrambled weights, and by turning it back."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from eqyolo.explain.consistency import Consistency, rotation_consistency
 from eqyolo.explain.deletion import SCORES, SHARES, Deletion, DeletionTest, area
 from eqyolo.explain.randomisation import Randomisation, randomisation_check
 from eqyolo.figures.blocks import Block, Legend, Thumbnail
-from eqyolo.figures.chart import Chart, Series
+from eqyolo.figures.chart import Chart, Series, SeriesKind
 from eqyolo.figures.colours import ColourScale
 from eqyolo.figures.painting import Viewport
 from eqyolo.figures.sheet import Sheet
@@ -27,7 +26,7 @@ def deletion(request: ViewRequest) -> Sheet:
     def draw(shares: list[float], results: dict[int, list[Deletion]]) -> Sheet:
         series, arrays, facts = [], {}, []
         percent, complete = [round(100 * share) for share in shares], len(shares) == len(SHARES)
-        kind: Any = "line" if complete else "line+points"
+        kind: SeriesKind = "line" if complete else "line+points"
         for side, steps in results.items():
             name, by_map, at_random = (
                 request.names[side],
