@@ -81,9 +81,11 @@ def is_upright_box(outline: Outline) -> bool:
     """Tell whether a polygon is no more than the four corners of its own upright box."""
     if len(outline) > 8:  # some tools add the middle of each side
         return False
-    offsets = np.abs(outline[:, None] - box_corners(box_round(outline))).max(axis=2)
-    to_sides = np.abs(np.tile(outline, 2) - bounds(outline)).min(axis=1)
-    return bool(offsets.min(axis=0).max() <= ROUNDING and to_sides.max() <= ROUNDING)
+    points = outline.tolist()
+    xs, ys = zip(*points, strict=True)
+    corners = [(x, y) for x in (min(xs), max(xs)) for y in (min(ys), max(ys))]
+    has_corners = all(any(math.dist(corner, point) <= ROUNDING for point in points) for corner in corners)
+    return has_corners and all(any(min(abs(x - a), abs(y - b)) <= ROUNDING for a, b in corners) for x, y in points)
 
 
 def to_labels(annotations: Iterable[Annotation], width: float, height: float, classes: Classes, notes: Notes) -> Labels:

@@ -170,7 +170,7 @@ class _TextLoader(yaml.BaseLoader):
 
     aliases = 0
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
         self.aliases += self.check_event(yaml.AliasEvent)
         if self.aliases > MAX_ALIASES:  # nested, they multiply
             raise yaml.MarkedYAMLError(problem=f"it has more than {MAX_ALIASES} aliases")

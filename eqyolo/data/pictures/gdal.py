@@ -1,6 +1,7 @@
 """Rasters that GDAL decodes, through rasterio. Importing this loads GDAL, so it is imported only when needed."""
 
 import os
+import re
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 import rasterio
 from rasterio.enums import MaskFlags
@@ -30,13 +32,9 @@ LARGE_SAMPLES = 2**27
 RGB, CMYK = ("red", "green", "blue"), ("cyan", "magenta", "yellow", "black")
 SATELLITE_BANDS = {"b4": "red", "b04": "red", "b3": "green", "b03": "green", "b2": "blue", "b02": "blue"}
 ORIENTATION, PHOTOMETRIC, EXTRA_SAMPLES = 274, 262, 338  # TIFF tags
-MIN_IS_WHITE, INKS, ASSOCIATED_ALPHA = 0, 5, 1  # their values
+MIN_IS_WHITE, INKS, YCBCR, ASSOCIATED_ALPHA = 0, 5, 6, 1  # their values
 
 _cache_lock = threading.RLock()
-
-
-class DamagedError(Exception):
-    """GDAL could not open or decode the file. Its own message names internal paths, so it is not shown."""
 
 
 class _Reader(DatasetReader):
@@ -58,7 +56,7 @@ class _Bands:
 def gdal_raster(
     source: Path | bytes, driver: str, orientation: int, read_tags: Callable[[], Mapping[int, Any]]
 ) -> Iterator[Raster]:
-    """Open a file with one driver alone, and none of the files beside it. `read_tags` gives a TIFF's own tags."""
+    """Open a file with one driver alone, and none of the files beside it. `read_tags` gives what GDAL omits, as TIFF tags."""
     try:
         with rasterio.Env(**SETTINGS), ExitStack() as stack:
             name = _gdal_name(source, stack)
@@ -70,7 +68,9 @@ def gdal_raster(
                 stack.enter_context(_small_cache())
             yield _raster(dataset, known_orientation(tags.get(ORIENTATION, orientation)), tags)
     except RasterioError as error:
-        raise DamagedError from error
+        codec = re.search(r"missing codec (\w+)", str(error))
+        cause = f"its compression, {codec[1]}, is not supported. Save it with Deflate or LZW" if codec else ""
+        raise ValueError(cause or "it is damaged or cut short") from error  # GDAL's own words name internal paths
 
 
 def _gdal_name(source: Path | bytes, stack: ExitStack) -> str:
@@ -104,6 +104,8 @@ def _raster(dataset: DatasetReader, orientation: int, tiff_tags: Mapping[int, An
     masked = MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
     no_data = dataset.nodatavals[first - 1]
     transparent_entries = palette is not None and palette[:, 3].min() < 255 and dataset.driver != "GTiff"
+    unconverted = dataset.colorinterp[0].name != "red"  # GDAL converts JPEG 2000's YCbCr only if it is subsampled
+    luma_chroma = tiff_tags.get(PHOTOMETRIC) == YCBCR and unconverted and dataset.dtypes[:3] == ("uint8",) * 3
 
     def read(window: Window) -> Block:
         area = rasterio.windows.Window.from_slices(*window)
@@ -125,6 +127,8 @@ def _raster(dataset: DatasetReader, orientation: int, tiff_tags: Mapping[int, An
         if len(samples) == len(CMYK):
             clear = 1 - samples / np.float32(np.iinfo(samples.dtype).max)
             samples = np.rint(255 * clear[:3] * clear[3]).astype(np.uint8)
+        if luma_chroma:
+            return Block(cv2.cvtColor(np.dstack(samples[[0, 2, 1]]), cv2.COLOR_YCrCb2RGB), valid, alpha)
         return Block(np.moveaxis(samples, 0, 2), valid, alpha)
 
     notes = [bands.note] if bands.note else []

@@ -31,6 +31,8 @@ PILLOW_CLASSES = (
 )
 GDAL_DRIVERS = {"JPEG": "JPEG", "PNG": "PNG", "WEBP": "WEBP", "BMP": "BMP", "GIF": "GIF"}  # by Pillow's names
 PNG_DEPTH_BYTE = 24
+SYCC_BOX = b"colr\1\0\0\0\0\0\x12"  # JPEG 2000's colour space 18
+YCBCR_TAGS: dict[int, object] = {ExifTags.Base.PhotometricInterpretation: 6}
 
 
 @contextmanager
@@ -80,7 +82,7 @@ def _decoder(source: Path | bytes, file: BinaryIO, start: bytes, name: str) -> A
     if start.startswith(TIFF_SIGNATURES):
         return _gdal(source, "GTiff", read_tags=lambda: _tiff_tags(file, start))
     if start.startswith(JPEG_2000_SIGNATURES):
-        return _gdal(source, "JP2OpenJPEG")
+        return _gdal(source, "JP2OpenJPEG", read_tags=lambda: YCBCR_TAGS if SYCC_BOX in file.read(1024) else {})
     image = _pillow_image(file, start)
     check_size(*image.size, name)
     large = image.width * image.height > PILLOW_PIXELS

@@ -20,8 +20,8 @@ LARGEST_DATUM = 1e30  # float pictures mark no data with their type's extremes
 BLACK_GROUND_SHARE = 0.75  # more zeros than this are a dark ground, and fewer may be a border
 FEW_LEVELS = 16
 WIDENINGS = (257, 256, 1 / 255)  # the factors by which programs store 8-bit pictures in wider types
-NOISE_LAG = 4  # pixels
-NOISE_RATIO = 0.8
+NEAR, FAR = 4, 24  # pixels apart
+NOISE_RATIO = 0.85
 PATCH = np.ones((3, 3), np.uint8)  # anything smaller is a hot pixel, not an object
 POOL = 8
 OBJECT_QUANTILE = 0.9
@@ -32,7 +32,7 @@ class Sample:
     """What the choice of a range needs from one block. Invalid samples are NaN."""
 
     values: np.ndarray  # pixel, band
-    pairs: np.ndarray  # pixel, 2: the brightness of pixels that are NOISE_LAG apart
+    triples: np.ndarray  # pixel, 3: the brightness of a pixel, and of those NEAR and FAR to its right
     bright: np.ndarray  # for each POOL×POOL cell, the highest value that a whole PATCH reaches
     dark: np.ndarray  # likewise, the lowest
 
@@ -75,9 +75,10 @@ def sample_block(block: Block, no_data: float | None, step: int) -> Sample:
     if visible is not None:
         bands[:, ~visible] = np.nan
     brightest = bands.max(axis=0)
-    pairs = [brightest[::step, :-NOISE_LAG:step].ravel(), brightest[::step, NOISE_LAG::step].ravel()]
+    width = max(0, brightest.shape[1] - FAR)
+    triples = [brightest[::step, lag : lag + width : step].ravel() for lag in (0, NEAR, FAR)]
     values = bands[:, ::step, ::step].reshape(len(bands), -1).T.copy()
-    return Sample(values, np.column_stack(pairs), _solid(brightest), -_solid(-bands.min(axis=0)))
+    return Sample(values, np.column_stack(triples), _solid(brightest), -_solid(-bands.min(axis=0)))
 
 
 def _solid(plane: np.ndarray) -> np.ndarray:
@@ -101,7 +102,7 @@ def choose_range(samples: Sequence[Sample]) -> ValueRange:
     low, ground_low, ground_high, high = np.quantile(kept, shares, method="nearest").tolist()
 
     # Objects too few to move a quantile, on a ground of mere noise, would saturate while the noise filled the range.
-    if _is_noise(np.concatenate([sample.pairs for sample in samples]), fills, ground_low, ground_high):
+    if _is_noise(np.concatenate([sample.triples for sample in samples]), fills, ground_low, ground_high):
         spread = ground_high - ground_low
         bright = _data(np.concatenate([sample.bright for sample in samples]), fills)
         dark = _data(np.concatenate([sample.dark for sample in samples]), fills)
@@ -154,8 +155,7 @@ def _widening(values: np.ndarray) -> float | None:
     return None
 
 
-def _is_noise(pairs: np.ndarray, fills: tuple[int, ...], low: float, high: float) -> bool:
-    """Tell whether pixels near each other differ almost as much as pixels drawn at random."""
-    first, second = pairs[_is_datum(pairs, fills).all(axis=1)].clip(low, high).T
-    shuffled = np.random.default_rng(0).permutation(second)
-    return bool(np.abs(first - second).sum() >= NOISE_RATIO * np.abs(first - shuffled).sum())
+def _is_noise(triples: np.ndarray, fills: tuple[int, ...], low: float, high: float) -> bool:
+    """Tell whether near pixels differ almost as much as far ones: so for noise, even if it is unevenly lit."""
+    pixel, near, far = triples[_is_datum(triples, fills).all(axis=1)].clip(low, high).T
+    return bool(len(pixel) and np.abs(pixel - near).sum() >= NOISE_RATIO * np.abs(pixel - far).sum())

@@ -117,6 +117,17 @@ def test_a_large_file_goes_to_gdal_and_gives_the_same_picture(case, monkeypatch)
     assert_near(read_picture(content), by_pillow)
 
 
+@pytest.mark.parametrize("kind", ["TIFF", "JPEG2000"])
+def test_luma_and_chroma_become_rgb(kind):
+    assert_near(read_picture(saved(Image.fromarray(SMOOTH).convert("YCbCr"), kind)), SMOOTH)
+
+
+def test_a_compression_that_gdal_lacks_is_named():
+    plain, jpeg_2000 = (struct.pack("<HHIH", 259, 3, 1, code) for code in (1, 34712))
+    with pytest.raises(EqyoloError, match="compression, JP2000, is not supported"):
+        read_picture(saved(NOISE, "TIFF").replace(plain, jpeg_2000))
+
+
 @pytest.mark.parametrize("kind", ["PNG", "WEBP", "TIFF"])
 class TestTransparency:
     def read(self, colour, alpha, kind):

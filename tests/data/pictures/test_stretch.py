@@ -55,13 +55,16 @@ def test_8_bits_in_a_wider_type_come_back_exactly(factor, dtype, brightest):
 
 
 @pytest.mark.parametrize("side", [700, 1500])
-@pytest.mark.parametrize("ground", ["zero", "camera", "speckle"])
+@pytest.mark.parametrize("ground", ["zero", "camera", "uneven", "speckle"])
 def test_a_few_bright_objects_keep_their_shading_and_their_ground_stays_dark(ground, side):
     random = np.random.default_rng(1)
     shape = (side, side)
-    samples = {"zero": np.zeros(shape), "camera": random.normal(400, 8, shape), "speckle": random.rayleigh(60, shape)}[
-        ground
-    ]
+    samples = {
+        "zero": np.zeros(shape),
+        "camera": random.normal(400, 8, shape),
+        "uneven": random.normal(400, 8, shape) + np.linspace(0, 120, side),
+        "speckle": random.rayleigh(60, shape),
+    }[ground]
     for top, level in ((100, 3000), (300, 1500)):
         samples[top : top + 8, 200:220] += level + random.normal(0, 20, (8, 20))
     samples[500, 500] = 60_000
