@@ -157,7 +157,8 @@ class Network:
         """
         wanted = {name: self._layer_nodes[name] for name in names}
         values: dict[fx.Node, Any] = {self._layer_nodes[name]: output for name, output in (known or {}).items()}
-        nodes, needed, last_reader = [], set(wanted.values()), {}
+        nodes, needed = [], set(wanted.values())
+        last_reader: dict[fx.Node, fx.Node] = {}  # after which an output can be freed
         for node in reversed(self._wiring.nodes):
             if node in needed and node not in values:
                 nodes.append(node)

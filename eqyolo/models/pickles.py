@@ -110,7 +110,9 @@ def load_inert(path: Path, name: str, names: Sequence[str]) -> Any:
     """
     special = {DILL_TYPE: lambda _: StandIn, DEFAULT_DICT: lambda *_: {}}
     with _reading(name), path.open("rb") as file:
-        stand_ins = [(special.get(each) or type(each.rpartition(".")[2], (StandIn,), {}), each) for each in names]
+        stand_ins: list[Any] = [
+            (special.get(each) or type(each.rpartition(".")[2], (StandIn,), {}), each) for each in names
+        ]
         with torch.serialization.safe_globals([StandIn, *stand_ins]):
             return torch.load(file, map_location="cpu", weights_only=True)
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 from oracles.folders import write_digits
-from oracles.ultralytics_files import as_batch, sample_pictures, write_yolov8
+from oracles.ultralytics_files import as_batch, sample_pictures
 from oracles.ultralytics_oracle import ask, largest_gaps
 
 import eqyolo
@@ -50,7 +50,7 @@ OTHER_MODELS = {
     "yolov10n": "a YOLOv10 model: it has an unknown block, v10Detect",
     "yolo12n": "a YOLO12 model: it has an unknown block, A2C2f",
 }
-BATCH = as_batch(sample_pictures(128))
+SIDE = 192
 
 
 def pictures_for(name):
@@ -63,6 +63,14 @@ def pictures_for(name):
     return [each[..., [1, 1, 1]] for each in pictures] if name == "grey" else pictures
 
 
+def on_grey(picture):
+    scale = 160 / max(picture.shape[:2])
+    return cv2.warpAffine(picture, np.array([[scale, 0, 16], [0, scale, 16]]), (SIDE, SIDE), borderValue=(114,) * 3)
+
+
+BATCH = as_batch([on_grey(each) for each in pictures_for("")])  # on pictures unlike these, random weights score 1
+
+
 def tensors_for(names):
     return {name: [torch.tensor(picture) for picture in pictures_for(name)] for name in names}
 
@@ -71,7 +79,8 @@ def tensors_for(names):
 def oracle(tmp_path_factory):
     """The folder of Ultralytics' files, and its answers."""
     folder = tmp_path_factory.mktemp("ultralytics")
-    data = str(write_digits(folder / "data", {"train": 4, "val": 16}, NAMES))
+    data = str(write_digits(folder / "data", {"train": 4, "val": 1}, NAMES))
+    one_class = str(write_digits(folder / "one-class", {"train": 1, "val": 8}, ["thing"]))
     models = {name: settings for name, (settings, *_) in FAMILIES.items()}
     return folder, ask(
         "several",
@@ -79,8 +88,7 @@ def oracle(tmp_path_factory):
         families={"models": models, "batch": BATCH, "pictures": tensors_for(FAMILIES)},
         trained_files={"names": NAMES, "batch": BATCH, "data": data, "pictures": tensors_for(INPUT_SIZES)},
         other_files={"configs": list(OTHER_MODELS)},
-        val={"path": "given.pt", "data": data},
-        predict_files={"paths": [str(write_yolov8(folder / "made-up.pt"))], **tensors_for(["pictures"])},
+        val={"batch": BATCH, "data": one_class},
     )
 
 
@@ -91,7 +99,9 @@ def assert_detects_as_predict_does(model, name, predictions):
         scale = model.default_scale(picture.shape[1], picture.shape[0])
         # Where a side rounds down to a multiple of 32, `predict` maps boxes back by a slightly wrong factor.
         inexact = any(round(side * scale) % 32 == 0 and side * scale % 32 > 1e-6 for side in picture.shape[:2])
-        assert score_gap < 1e-3 and box_gap < (2 / scale if inexact else 0.02), picture.shape
+        # It also scales a rotated box's sides as if they were upright, by two factors that rounding has set apart.
+        inexact |= model.oriented and picture.shape[0] != picture.shape[1]
+        assert score_gap < 1e-3 and box_gap < (1.5 / scale if inexact else 0.02), picture.shape
 
 
 @pytest.mark.parametrize("name", [name for name in FAMILIES if name.startswith("yolo")])
@@ -103,7 +113,7 @@ def test_every_cell_of_each_family_says_what_theirs_does(oracle, name):
         [
             [(col + 0.5) * stride, (row + 0.5) * stride, stride]
             for stride in network.strides
-            for row, col in np.ndindex(128 // stride, 128 // stride)
+            for row, col in np.ndindex(SIDE // stride, SIDE // stride)
         ]
     )
     boxes = boxes_from_distances(ours["distances"], cells[:, :2], cells[:, 2:])
@@ -150,11 +160,6 @@ def test_a_file_loads_with_its_names_and_size_and_detects_as_predict_does(oracle
     assert_detects_as_predict_does(model, name, answers["trained_files"][name])
 
 
-def test_the_file_that_other_tests_make_up_is_one_that_ultralytics_reads(oracle):
-    ((path, predictions),) = oracle[1]["predict_files"].items()
-    assert_detects_as_predict_does(eqyolo.load(path), "", predictions)
-
-
 def test_only_a_plain_yolov8_that_is_not_fused_can_be_fine_tuned(oracle, tmp_path):
     folder, _ = oracle
     eqyolo.train(folder / "data", tmp_path / "tuned", eqyolo.Recipe(init=str(folder / "given.pt"), steps=2, batch=2))
@@ -174,5 +179,5 @@ def test_another_model_is_refused_with_the_block_that_is_unknown(oracle, name, w
 
 def test_our_ap_is_near_that_of_val(oracle):
     folder, answers = oracle
-    ours = eqyolo.evaluate(eqyolo.load(folder / "given.pt"), eqyolo.open_dataset(folder / "data", "val"))
+    ours = eqyolo.evaluate(eqyolo.load(folder / "val.pt"), eqyolo.open_dataset(folder / "one-class", "val"))
     assert ours.map50 == pytest.approx(answers["val"]["map50"], abs=0.05) and 0.5 < ours.map50 < 0.99

@@ -26,8 +26,8 @@ def make_fire(model, pictures, class_readouts, other_readouts, share=0.02):
             conv.bias += torch.logit(torch.tensor(0.25)) - best.quantile(1 - share)
         elif conv.out_channels == 64:  # 16 bins for each side, of which the near ones are made likely
             conv.bias -= 0.5 * torch.arange(16).repeat(4)
-        elif conv.out_channels == 4:
-            conv.bias += 2
+        elif conv.out_channels in (4, 32):  # YOLO26's distances and a mask's coefficients, which must be positive
+            conv.bias += 3
 
     hooks = [conv.register_forward_hook(fit) for conv in (*class_readouts, *other_readouts)]
     model.train()(pictures)

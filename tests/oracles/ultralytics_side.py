@@ -148,18 +148,19 @@ def loss(distances, classes, size, boxes, labels):
     return {"parts": parts.detach(), "gradients": gradients, "assigned": assigned, "boxes": own_boxes}
 
 
-def val(path, data):
+def val(batch, data):
     """Label a folder's pictures with the model's own boxes, some moved and some left out, and score it on them."""
     from ultralytics import YOLO
 
-    folder = Path(data).parent
+    folder, path = Path(data).parent, "val.pt"
+    save(firing_model("yolov8n", batch, names=["thing"]), path, imgsz=160)
     for found in YOLO(path).predict(folder / "images" / "val", verbose=False):
         boxes = found.boxes.xywhn * (1 + 0.03 * torch.randn(len(found), 4))
         rows = torch.cat([found.boxes.cls[:, None], boxes.clamp(0, 1)], dim=1)[torch.rand(len(found)) < 0.9]
         text = "".join(f"{index:.0f} {x} {y} {width} {height}\n" for index, x, y, width, height in rows.tolist())
         (folder / "labels" / "val" / f"{Path(found.path).stem}.txt").write_text(text)
     (folder / "labels" / "val.cache").unlink(missing_ok=True)
-    box = YOLO(path).val(data=data, plots=False, workers=0, verbose=False, rect=False).box
+    box = YOLO(path).val(data=data, plots=False, workers=0, verbose=False, rect=False, conf=0.2).box
     return {"map50": float(box.map50), "map50_95": float(box.map)}
 
 
