@@ -63,6 +63,9 @@ class Network:
     has_attention: bool = False
     end_to_end: bool = False
 
+    def __post_init__(self) -> None:
+        _ = self._layer_nodes  # now, since two threads that each traced the wiring would mix their nodes
+
     @classmethod
     def from_module(cls, learnt: nn.Module, **traits: bool) -> "Network":
         """Freeze a copy of a module that is laid out as `module` describes.

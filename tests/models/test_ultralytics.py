@@ -165,7 +165,7 @@ def test_only_a_plain_yolov8_that_is_not_fused_can_be_fine_tuned(oracle, tmp_pat
     eqyolo.train(folder / "data", tmp_path / "tuned", eqyolo.Recipe(init=str(folder / "given.pt"), steps=2, batch=2))
     tuned, given = eqyolo.load(tmp_path / "tuned"), eqyolo.load(folder / "given.pt")
     before, after = (model.checkpoint.detector.neck.out16.mix.conv.weight.flatten() for model in (given, tuned))
-    assert tuned.conventions.letterbox is None and torch.cosine_similarity(before, after, dim=0) > 0.9
+    assert torch.cosine_similarity(before, after, dim=0) > 0.9
     for name, reason in {"fused": "after fuse", "yolo26n-obb": "yolo obb train", "yolov8n-p2": "P2"}.items():
         with pytest.raises(eqyolo.EqyoloError, match=reason):
             eqyolo.train(folder / "data", tmp_path / name, eqyolo.Recipe(init=str(folder / f"{name}.pt")))

@@ -25,8 +25,9 @@ def ask(task, folder, side="ultralytics_side.py", **arguments):
 
 def largest_gaps(found, rows):
     """Return the most that a score, and a box's coordinate, is off from `predictions`' rows. Counts must agree."""
-    rows = rows.numpy()
+    rows = rows.numpy().copy()
     if found.corners is None:
+        rows[:, :4] = np.sort(rows[:, :4].reshape(-1, 2, 2), axis=1).reshape(-1, 4)  # YOLO26's can be inside out
         rows = rows[(rows[:, 2:4] > rows[:, :2]).all(axis=1)]  # it keeps boxes that lie in the padding, flattened
         apart = np.abs(found.boxes[:, None] - rows[:, :4]).max(axis=-1)
     else:  # each of our corners from the nearest of theirs, since the two start from different ones
@@ -35,4 +36,6 @@ def largest_gaps(found, rows):
     if len(found) != len(rows) or not len(rows):
         return (0, 0) if len(found) == len(rows) else (np.inf, np.inf)
     apart += 1e6 * (found.classes[:, None] != rows[:, -1])
-    return np.abs(found.scores - rows[apart.argmin(axis=1), -2]).max(), max(apart.min(0).max(), apart.min(1).max())
+    scores_apart = np.abs(found.scores[:, None] - rows[:, -2])
+    nearest = (apart + 100 * scores_apart).argmin(axis=1)  # clipping can make two boxes the same
+    return scores_apart[np.arange(len(found)), nearest].max(), max(apart.min(0).max(), apart.min(1).max())
