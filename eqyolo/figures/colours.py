@@ -11,7 +11,8 @@ POSITIVE, SIGNED, CYCLIC, ERROR = "inferno", "berlin", "hue", "viridis"
 SIGNED_TINT, POSITIVE_TINT = "signed tint", "positive tint"
 COLOUR_MAPS = (POSITIVE, SIGNED, CYCLIC, ERROR, SIGNED_TINT, POSITIVE_TINT)
 TINT_BELOW_ZERO, TINT_ABOVE_ZERO = (0, 150, 255), (255, 50, 30)
-MAX_TINT_OPACITY = 0.6
+MAX_TINT_OPACITY = 0.7
+CLEAR_BELOW = 0.1  # on the root scale, so 1% of the peak: fainter values would only veil the picture
 TINT_CHROMA = 0.75
 LOST_CONTRAST = 0.35  # under a full tint, which leaves black and white room for colour
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
@@ -45,8 +46,9 @@ def tint_over(rgba: UInt8[np.ndarray, "*any 4"], grey: np.ndarray | float) -> UI
 def _rgba_table(name: str) -> UInt8[np.ndarray, "256 4"]:
     if name in (SIGNED_TINT, POSITIVE_TINT):
         values = np.linspace(-1 if name == SIGNED_TINT else 0, 1, 256)[:, None]
+        strength = np.interp(np.abs(values), (CLEAR_BELOW, 1), (0, 1))
         colours = np.where(values < 0, TINT_BELOW_ZERO, TINT_ABOVE_ZERO)
-        return np.hstack([colours, 255 * MAX_TINT_OPACITY * np.abs(values)]).astype(np.uint8)
+        return np.hstack([colours, 255 * MAX_TINT_OPACITY * strength]).astype(np.uint8)
     if name == CYCLIC:  # a circle of equal lightness in CIELAB, which leaves brightness free to show strength
         import cv2
 

@@ -85,7 +85,9 @@ def _sheet(request: ViewRequest, curves: dict[int, _Curves], now: dict[int, Obje
         kind: SeriesKind = "line" if len(angles) >= MIN_CURVE_POINTS else "points"
         notes = [f"best class {each}" for each in called]
         scores.append(Series(f"{own.name}: {own.label}", angles, values["scores"].tolist(), side, kind, notes=notes))
-        classes.append(Series(own.name, angles, values["best_scores"].tolist(), side, kind, notes=called))
+        classes.append(
+            Series(own.name, angles, values["best_scores"].tolist(), side, kind, notes=called, in_legend=False)
+        )
         classes.append(_other_classes(own, values, side))
         sizes += _sizes(own, values, side, kind)
         present.append(_at_present(own, now[side], request.angle))
@@ -99,9 +101,14 @@ def _sheet(request: ViewRequest, curves: dict[int, _Curves], now: dict[int, Obje
     def polar(title: str, series: list[Series], **settings: Any) -> Chart:
         return Chart(title, series, polar=True, x_means="angle", x_now=request.angle % 360, **settings)
 
+    dashed = " or ".join(dict.fromkeys("width" if "corners" in own else "h" for own in arrays.values()))
     blocks = [
         Block("", [polar("Score of its class", scores, y_range=(0, 1), threshold=conf)]),
-        Block("", [polar("Best class (dots: another)", classes, y_range=(0, 1)), polar("Box, in pixels", sizes)], 2),
+        Block(
+            "",
+            [polar("Best class (dots: another)", classes, y_range=(0, 1)), polar(f"Box, px (dashed: {dashed})", sizes)],
+            2,
+        ),
     ]
     notice = "A circle means that the angle does not matter. Dents are where this object fades."
     facts, chosen = [*present, *summaries], {"worst_angle": min(worst)[1]}
@@ -135,10 +142,8 @@ def _sizes(own: _Curves, values: dict[str, np.ndarray], side: int, kind: SeriesK
         names, sides = ("length", "width"), rectangle_sides(values["corners"][found])
     else:
         names, sides = ("w", "h"), values["boxes"][found, 2:] - values["boxes"][found, :2]
-    angles = own.angles[found].tolist()
+    angles, kind = own.angles[found].tolist(), kind if found.all() else "points"
     return [
-        Series(
-            f"{own.name}, {name}", angles, each.tolist(), side, kind if found.all() else "points", dashed=bool(index)
-        )
+        Series(f"{own.name}, {name}", angles, each.tolist(), side, kind, dashed=bool(index), in_legend=False)
         for index, (name, each) in enumerate(zip(names, sides.T, strict=True))
     ]

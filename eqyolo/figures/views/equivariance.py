@@ -88,5 +88,5 @@ def _sheet(
     is_part = any(map(is_too_large, request.subjects.values()))
     facts = [f"Measured over {MAX_SIDE}×{MAX_SIDE} of the model's pixels round the selection."] * is_part
     named = request.by_side(arrays) | {"layers": np.array(layers), "angles": np.array(angles)}
-    blocks = [*_diagrams(request, now), Block("", charts, 2)]
+    blocks = [*_diagrams(request, now), Block("", charts[::-1])]
     return Sheet("Equivariance error", notice, blocks, named, facts, {"layers": (layer,)})
