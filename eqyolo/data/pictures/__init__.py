@@ -78,8 +78,6 @@ def read_picture(source: PictureSource, value_range: ValueRange | None = None, *
     Raises:
         EqyoloError: If it is missing, damaged, not a picture, or over the limit of size.
     """
-    if isinstance(value_range, str) and name is None and isinstance(source, Path):
-        value_range, name = None, value_range
     value_range = None if value_range is None else checked_range(value_range)
     if type(source) is np.ndarray and source.dtype == np.uint8 and source.shape[2:] == (3,) and source.size:
         return np.ascontiguousarray(source)

@@ -56,7 +56,7 @@ class _Bands:
 def gdal_raster(
     source: Path | bytes, driver: str, orientation: int, read_tags: Callable[[], Mapping[int, Any]]
 ) -> Iterator[Raster]:
-    """Open a file with one driver alone, and none of the files beside it. `read_tags` gives what GDAL omits, as TIFF tags."""
+    """Open a file with one driver, and no file beside it. `read_tags` gives what GDAL omits, as TIFF tags."""
     try:
         with rasterio.Env(**SETTINGS), ExitStack() as stack:
             name = _gdal_name(source, stack)
@@ -104,8 +104,7 @@ def _raster(dataset: DatasetReader, orientation: int, tiff_tags: Mapping[int, An
     masked = MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
     no_data = dataset.nodatavals[first - 1]
     transparent_entries = palette is not None and palette[:, 3].min() < 255 and dataset.driver != "GTiff"
-    unconverted = dataset.colorinterp[0].name != "red"  # GDAL converts JPEG 2000's YCbCr only if it is subsampled
-    luma_chroma = tiff_tags.get(PHOTOMETRIC) == YCBCR and unconverted and dataset.dtypes[:3] == ("uint8",) * 3
+    luma_chroma = dataset.driver == "JP2OpenJPEG" and tiff_tags.get(PHOTOMETRIC) == YCBCR
 
     def read(window: Window) -> Block:
         area = rasterio.windows.Window.from_slices(*window)

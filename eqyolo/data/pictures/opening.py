@@ -1,5 +1,6 @@
 """Open a picture file with the decoder that suits its content. The extension plays no part."""
 
+import re
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -31,8 +32,8 @@ PILLOW_CLASSES = (
 )
 GDAL_DRIVERS = {"JPEG": "JPEG", "PNG": "PNG", "WEBP": "WEBP", "BMP": "BMP", "GIF": "GIF"}  # by Pillow's names
 PNG_DEPTH_BYTE = 24
-SYCC_BOX = b"colr\1\0\0\0\0\0\x12"  # JPEG 2000's colour space 18
-YCBCR_TAGS: dict[int, object] = {ExifTags.Base.PhotometricInterpretation: 6}
+# JPEG 2000's colour space 18, then a size marker with three components of 8 bits that are not subsampled.
+FULL_SYCC = re.compile(rb"colr\x01\0{5}\x12.*?\xff\x4f\xff\x51.{38}(\x07\x01\x01){3}", re.DOTALL)
 
 
 @contextmanager
@@ -82,7 +83,7 @@ def _decoder(source: Path | bytes, file: BinaryIO, start: bytes, name: str) -> A
     if start.startswith(TIFF_SIGNATURES):
         return _gdal(source, "GTiff", read_tags=lambda: _tiff_tags(file, start))
     if start.startswith(JPEG_2000_SIGNATURES):
-        return _gdal(source, "JP2OpenJPEG", read_tags=lambda: YCBCR_TAGS if SYCC_BOX in file.read(1024) else {})
+        return _gdal(source, "JP2OpenJPEG", read_tags=lambda: _jpeg_2000_tags(file))
     image = _pillow_image(file, start)
     check_size(*image.size, name)
     large = image.width * image.height > PILLOW_PIXELS
@@ -115,6 +116,11 @@ def _gdal(
     from eqyolo.data.pictures.gdal import gdal_raster
 
     return gdal_raster(source, driver, orientation, read_tags)
+
+
+def _jpeg_2000_tags(file: BinaryIO) -> dict[int, object]:
+    """Mark YCbCr as TIFF does. GDAL converts it only where it is subsampled, yet always declares it RGB."""
+    return {ExifTags.Base.PhotometricInterpretation: 6} if FULL_SYCC.search(file.read(2**16)) else {}
 
 
 def _tiff_tags(file: BinaryIO, start: bytes) -> dict[int, object]:

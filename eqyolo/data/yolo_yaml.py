@@ -1,3 +1,0 @@
-"""Moved to `eqyolo.data.open`."""
-
-from eqyolo.data.open import YAML_SUFFIXES as YAML_SUFFIXES
