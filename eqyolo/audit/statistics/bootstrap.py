@@ -114,7 +114,10 @@ class Estimate:
     @classmethod
     def of_degrees(cls, draws: Draws, units: int) -> "Estimate | None":
         """Estimate an axis error from its resamples. There is none if no box had an axis to compare."""
-        return None if np.isnan(draws[0]) else cls.of(draws, SampleSize(units), (0.0, 90.0))
+        if np.isnan(draws[0]):
+            return None
+        from_one_unit = np.nanstd(draws) <= NO_SPREAD
+        return cls.of(draws, SampleSize(1 if from_one_unit else units), (0.0, 90.0))
 
     @property
     def clear(self) -> bool:

@@ -52,11 +52,12 @@ def training_commands(models: Sequence[AuditedModel], dataset: Dataset, settings
     scale = [] if digits or settings.scale is None else ["--scale", str(settings.scale)]
     trainable = dataset.labelled and (len(splits) == 1 or "train" in splits)
     data = ["--data", dataset.source, *opening, *scale] if trainable else None
+    training = data and [*data, "--turns", "full"] if digits else data  # digits alone are not turned by default
     retraining = tuple(
-        _retraining(one, dataset, splits, data, out / f"model-{number}-turned.safetensors")
+        _retraining(one, dataset, splits, training, out / f"model-{number}-turned.safetensors")
         for number, one in enumerate(models, 1)
     )
-    if data is None:
+    if data is None or training is None:
         return Commands(retraining, (_why_not_trainable(dataset),))
 
     notes = [
@@ -67,7 +68,7 @@ def training_commands(models: Sequence[AuditedModel], dataset: Dataset, settings
         notes.append(f"{OD_MNIST} is generated for training, always with its ten classes, so --class-map is left out.")
     files = [str(out / f"{arch}-augmented.safetensors") for arch in ARCHES]
     train_yolo, train_eq = (
-        _command("train", "--arch", arch, *data, "--out", file) for arch, file in zip(ARCHES, files, strict=True)
+        _command("train", "--arch", arch, *training, "--out", file) for arch, file in zip(ARCHES, files, strict=True)
     )
     if len(splits) == 1 or dataset.split == "train":
         remedy = "Use a data set with train and test splits" if len(splits) == 1 else "Audit another split"
@@ -107,7 +108,7 @@ def _retraining(
     """`data` holds the options that give `eqyolo train` the audited data set, if it can train on that."""
     model = audited.model
     if model.format == "eqyolo":
-        note = "Fine-tune it with turns, which are chosen to suit the labels."
+        note = "Fine-tune it with turns."
         if data is None:
             return Retraining(audited.name, (f"{note} That needs a labelled data set on disk.",))
         return Retraining(audited.name, (note,), _command("train", "--init", model.source, *data, "--out", str(file)))

@@ -10,6 +10,7 @@ from itertools import groupby
 from eqyolo.audit.results import Judgement, ModelResult
 from eqyolo.audit.running.outcomes import FAILURES, Outcome
 from eqyolo.audit.statistics.bootstrap import NEGLIGIBLE, Swing
+from eqyolo.audit.statistics.headings import HEADING_STEP
 from eqyolo.audit.verdict import findings
 from eqyolo.audit.verdict.findings import CLEARLY_MORE, WORTH_A_WORD, Diagnosis
 from eqyolo.audit.verdict.words import joined, signed
@@ -198,9 +199,14 @@ def _axis_reasons(model: ModelResult, diagnosis: Diagnosis) -> Iterator[str]:
     for one in found:
         if one != diagnosis and not (by_heading and one.metric == "axis_error"):  # the headings explain the angles
             yield _axes(one).capitalize() + "."
+    if any(one.metric != "axis_error" for one in found) and model.angles[1].trial.angle > HEADING_STEP:
+        yield (
+            "At this step each object takes only some headings, so the objects may differ and not their headings. A "
+            f"step of {HEADING_STEP}° would settle it."
+        )
     error = model.axes.error if model.axes else None
     if error and error.value >= LARGE_AXIS_ERROR and not any(one.metric.endswith("axis_error") for one in found):
-        yield f"Its axes are off by {error.value:.1f}° on average, with no clear worst angle or heading."
+        yield f"Its axes are off by {error.value:.1f}° on average."
 
 
 def _swinging_classes(model: ModelResult, diagnosis: Diagnosis) -> list[tuple[str, Swing]]:

@@ -14,14 +14,13 @@ QUICK = AuditSettings(step=180, remedies=False)
 PASSES = len(Plan.of(QUICK).passes)
 FUNCTION = """
 from pathlib import Path
-import journal_helper
-from eqyolo.inference.functions import wrap
+import eqyolo, journal_helper
 
 def predict(rgb):
     score = float(Path(__file__).with_name("weights.txt").read_text())
     return [[18, 42, 78, 54]], [journal_helper.adjust(score)], [0]
 
-model = wrap(predict, class_names=["bus"])
+model = eqyolo.wrap(predict, class_names=["bus"])
 """
 
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 from shapely import Polygon, affinity
 
+from eqyolo import wrap
 from eqyolo.audit.run import audit
 from eqyolo.audit.running.outcomes import Outcome
 from eqyolo.audit.settings import AuditSettings
-from eqyolo.inference.functions import wrap
 
 QUICK = AuditSettings(step=45, remedies=False)
 

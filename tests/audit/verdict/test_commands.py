@@ -6,11 +6,11 @@ import pytest
 from oracles import ultralytics_files
 
 import eqyolo
+from eqyolo import wrap
 from eqyolo.audit.running.models import prepare_models
 from eqyolo.audit.settings import AuditSettings
 from eqyolo.audit.verdict.commands import app_command, training_commands
 from eqyolo.data.digits import CLASS_NAMES
-from eqyolo.inference.functions import wrap
 
 
 def commands_for(model, dataset, out):
@@ -44,6 +44,7 @@ def test_our_own_model_is_fine_tuned_and_the_twins_get_the_same(digit_audit):
     ]
     yolo, eq = commands.train_yolo, commands.train_eq
     assert [word.replace("yolo", "eq") for word in yolo.split()[1:-1]] == eq.split()[1:-1] and "--init" not in eq
+    assert "--turns full" in eq and "--turns full" in commands.retraining[0].command  # or digits would stay upright
 
 
 @pytest.mark.parametrize("given", ["", "data.yaml"])
