@@ -12,6 +12,7 @@ from eqyolo.training.overlap import TINY, complete_iou, in_frame, rectangle_iou
 CELLS_PER_OBJECT = 10
 SCORE_POWER = 0.5
 OVERLAP_POWER = 6.0
+THIN = 10  # pixels; a narrower box and its answers grow alike, or half a pixel of error would halve their scores
 LEAST_REACH = 0.71 * STRIDES[0]  # a circle of this radius holds a cell's centre, wherever it lies
 
 
@@ -110,7 +111,9 @@ def assign(
 
     # An estimated box meets the cell's half way, so that the estimate's error does not lower the cell's score.
     estimated, found = targets.estimated[present], boxes[picture, cell]
-    overlap = complete_iou(truths[target].lerp(found, 0.5 * estimated[target, None]), found)
+    growth = (THIN - (truths[:, 2:] - truths[:, :2])).clamp(min=0)[target] / 2
+    growth = torch.cat([-growth, growth], dim=1)
+    overlap = complete_iou(truths[target].lerp(found, 0.5 * estimated[target, None]) + growth, found + growth)
     if rectangles is not None:
         rotated = true_rectangles[target, 2] > 0
         overlap[rotated] = rectangle_iou(rectangles[picture, cell][rotated], true_rectangles[target[rotated]])
