@@ -52,12 +52,14 @@ class Detection:
         score: From 0 to 1.
         label: The name of its class.
         cell: The cell that found it, or None if the model shows no cells.
+        corners: Its rotated box as four points, or None if the model is not oriented.
     """
 
     box: tuple[float, float, float, float]
     score: float
     label: str
     cell: Cell | None
+    corners: tuple[tuple[float, float], ...] | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,9 +93,10 @@ class Detections:
 
     def __iter__(self) -> Iterator[Detection]:
         cells = [None] * len(self) if self.cells is None else [Cell(*cell) for cell in self.cells.tolist()]
-        rows = zip(self.boxes.tolist(), self.scores.tolist(), self.classes.tolist(), cells, strict=True)
-        for box, score, class_index, cell in rows:
-            yield Detection(tuple(box), score, self.class_names[class_index], cell)
+        corners = [None] * len(self) if self.corners is None else self.corners.tolist()
+        rows = zip(self.boxes.tolist(), self.scores.tolist(), self.classes.tolist(), cells, corners, strict=True)
+        for box, score, index, cell, points in rows:
+            yield Detection(tuple(box), score, self.class_names[index], cell, points and tuple(map(tuple, points)))
 
     def __repr__(self) -> str:
         return f"Detections({self._summary()})"

@@ -1,12 +1,11 @@
 """A loaded model: all that is common to every kind of detector."""
 
 import copy
-import threading
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 import torch
@@ -63,9 +62,6 @@ class Model:
         device: torch.device = CPU,
         name: str | None = None,
     ) -> None:
-        if isinstance(predictor, Checkpoint):  # OLD
-            device, path = torch.device(path or "cpu"), None
-            predictor = NetworkPredictor(predictor, device)
         self.source, self.name, self.path, self.device = source, name or Path(source).name, path, device
         self.predictor, about = predictor, predictor.description
         self.format, self.title, self.task = about.format, about.title, about.task
@@ -73,25 +69,10 @@ class Model:
         self.class_names, self.conventions = about.class_names, about.conventions
         self.strides, self.lattice = about.strides, about.lattice
         self.parameter_count, self.object_size = about.parameter_count, about.object_size
-        self.hook_lock = threading.Lock()  # OLD
 
     def __repr__(self) -> str:
         size = f", {self.parameter_count:,} parameters" if self.parameter_count else ""
         return f"Model({self.name!r}: {self.title}{size}, classes {listing(self.class_names)})"
-
-    # OLD
-    frozen = property(lambda self: self.network.module)
-    architecture = property(lambda self: self.checkpoint.detector.architecture)
-
-    @property
-    def runtime(self) -> Any:
-        return lambda pixels: self.predictor.predict_cells(pixels.transpose(0, 3, 1, 2))[:2]
-
-    @runtime.setter
-    def runtime(self, value: Any) -> None:
-        pass
-
-    # END OLD
 
     @property
     def fingerprint(self) -> str:
@@ -324,9 +305,3 @@ class Model:
         if turns == 1:
             return merge_tiles([self.suppress(found, iou) for (found,) in self.candidates([canvas], conf)], iou)
         return merge_turns(lambda other, floor: self.detect_canvas(other, floor, iou), canvas, turns, conf, iou, merge)
-
-
-def load(source: str | Path, device: str = "cpu", threads: int | None = None) -> Model:  # OLD
-    from eqyolo.inference import loading
-
-    return loading.load(source, device, threads)

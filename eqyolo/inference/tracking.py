@@ -70,10 +70,6 @@ class Changes:
     former_labels: list[str | None]
     lost: Detections
 
-    @property
-    def fates(self) -> list[Change]:
-        return self.changes
-
 
 def changes(before: Detections, now: Detections, turn: Affine) -> Changes:
     """Compare two answers, pairing the closest boxes first.

@@ -1,8 +1,10 @@
+import json
 from dataclasses import replace
 
 import pytest
-from oracles.detectors import bar, bar_data, find_bars, find_upright_bars
+from oracles.detectors import bar, bar_data, draw_bars, find_bars, find_upright_bars
 from oracles.geometry import made_up
+from PIL import Image
 
 from eqyolo import EqyoloError, evaluate
 from eqyolo.data.digits import od_mnist
@@ -110,3 +112,20 @@ def test_a_function_that_ignores_the_test_picture_is_still_scored_as_oriented():
     model = wrap(lambda picture: find_bars(picture) if picture.shape[0] < 200 else [], ["bar"])
     result = evaluate(model, bar_data((150, 90), [[], [bar(40, 45, 60, 10, 20)]]), angle=None)
     assert (result.iou_type, result.map50) == ("rotated", 1)
+
+
+def test_the_command_scores_a_function_that_prints_and_says_which_iou_it_used(cli, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    corners = bar(50, 50, 60, 10, 45)
+    for folder in ("images", "labels"):
+        (tmp_path / "data" / folder).mkdir(parents=True)
+    Image.fromarray(draw_bars((100, 100), [corners])).save(tmp_path / "data/images/a.png")
+    (tmp_path / "data/labels/a.txt").write_text(f"0 {' '.join(map(str, corners.ravel() / 100))}")
+    (tmp_path / "data/classes.txt").write_text("bar")
+    (tmp_path / "mine.py").write_text(
+        "import eqyolo, oracles.detectors as known\n"
+        "model = eqyolo.wrap(lambda rgb: print('thinking') or known.find_bars(rgb), ['bar'])\n"
+    )
+    command = "eval", "--model", f"{tmp_path / 'mine.py'}:model", "--data", tmp_path / "data", "--json"
+    rotated, upright = (json.loads(cli(*command, *flags).out) for flags in ([], ["--upright"]))
+    assert (rotated["iou_type"], rotated["map50"], upright["iou_type"]) == ("rotated", 1, "upright")

@@ -44,4 +44,4 @@ def test_json_has_corners_exactly_where_the_detections_do():
         for found in (made_up([[1, 2, 3, 4]]), made_up_rotated([corners]))
     )
     assert upright == {"box": [1, 2, 3, 4], "score": 0.9, "label": "a", "cell": {"stride": 8, "row": 0, "col": 0}}
-    assert rotated["corners"] == corners.tolist()
+    assert rotated["corners"] == corners.tolist() == list(map(list, next(iter(made_up_rotated([corners]))).corners))
