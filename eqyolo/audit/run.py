@@ -46,6 +46,7 @@ def audit(
     overwrite: bool = False,
     progress: Progress = silent,
     say: Say = lambda message: None,
+    retrain_into: str | Path | None = None,
 ) -> AuditResult:
     """Audit models under rotation: at which angles they fail, on which objects, why, and what helps.
 
@@ -60,6 +61,7 @@ def audit(
         overwrite: Whether to replace an earlier audit in `out`, finished or not, once this one is complete.
         progress: Called with the passes done and their total. Raise from it to cancel.
         say: Called with the estimated time, and with notes on the models and the data.
+        retrain_into: The folder that the report's training commands write into, if not `out`, which may be temporary.
 
     Returns:
         The verdict and all numbers.
@@ -102,7 +104,7 @@ def audit(
                 comparisons(results, data.labelled),
                 caveats(results, data),
                 notes,
-                training_commands(audited, dataset, settings, out),
+                training_commands(audited, dataset, settings, Path(retrain_into or out)),
             )
             html = report_html(result, sample.items, [model.conventions.fill for model in models])
             for path, text in zip(result.files, (html, audit_json(result), audit_csv(result)), strict=True):

@@ -1,9 +1,7 @@
 """Finished audits on disk. Imports no torch."""
 
 import json
-from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -21,14 +19,12 @@ class StoredAudit:
         out: The folder.
         title: One line that names the models and the data.
         verdict: In plain sentences.
-        finished: When its `audit.json` was written.
-        document: That file's contents, in the present format whichever release wrote it.
+        document: The contents of its `audit.json`, in the present format whichever release wrote it.
     """
 
     out: Path
     title: str
     verdict: list[str] = field(repr=False)
-    finished: datetime = field(repr=False)
     document: dict[str, Any] = field(repr=False)
 
     @property
@@ -69,27 +65,11 @@ def read_audit(out: str | Path) -> StoredAudit:
             _upgrade_version_1(document)
         names, data = ", ".join(model["name"] for model in document["models"]), document["data"]
         title = f"{names} on {data['source']} ({data['pictures']:,} of {data['available']:,} pictures)"
-        return StoredAudit(out, title, document["verdict"], datetime.fromtimestamp(path.stat().st_mtime, UTC), document)
+        return StoredAudit(out, title, document["verdict"], document)
     except OSError as error:
         raise EqyoloError(f"Cannot read {path}: {error.strerror}.") from error
     except (ValueError, LookupError, TypeError) as error:
         raise EqyoloError(f"{path} is not the JSON of an audit.") from error
-
-
-def list_audits(parent: str | Path) -> list[StoredAudit]:
-    """List finished audits.
-
-    Args:
-        parent: The folder whose subfolders hold them. Other subfolders are passed over.
-
-    Returns:
-        The audits, newest first.
-    """
-    audits = []
-    for path in Path(parent).glob("*/audit.json"):
-        with suppress(EqyoloError):
-            audits.append(read_audit(path))
-    return sorted(audits, key=lambda audit: audit.finished, reverse=True)
 
 
 def _upgrade_version_1(document: dict[str, Any]) -> None:

@@ -13,7 +13,7 @@ import torch
 from eqyolo import EqyoloError
 from eqyolo.audit.run import audit
 from eqyolo.audit.settings import AuditSettings
-from eqyolo.audit.stored import list_audits, read_audit
+from eqyolo.audit.stored import read_audit
 from eqyolo.inference.loading import model_of
 from eqyolo.models.architecture import Architecture
 from eqyolo.models.checkpoint import Checkpoint
@@ -64,12 +64,9 @@ def test_a_journal_of_version_1_resumes_to_what_that_release_gave(two_scenes, tm
         assert before["false_alarms"] and all(now[key] == before[key] for key in ("score", "missed", "false_alarms"))
 
 
-def test_audits_are_listed_newest_first_past_folders_that_hold_none(toy, tmp_path):
-    for name in ("b", "a"):
-        result = audit([toy.model(name=name)], toy.data(1), tmp_path / name, SETTINGS)
-    (tmp_path / "broken").mkdir()
-    (tmp_path / "broken" / "audit.json").write_text("[1]")
-    assert [one.title for one in list_audits(tmp_path)] == [f"{name} on toy (1 of 1 pictures)" for name in "ab"]
+def test_an_audit_is_read_back_by_its_folder_or_its_report(toy, tmp_path):
+    result = audit([toy.model(name="mine")], toy.data(1), tmp_path, SETTINGS)
+    assert read_audit(result.out).title == "mine on toy (1 of 1 pictures)"
     assert (read_audit(result.report).files, read_audit(result.out).verdict) == (result.files, result.verdict)
 
 

@@ -41,7 +41,7 @@ def training_commands(models: Sequence[AuditedModel], dataset: Dataset, settings
         models: The audited ones.
         dataset: The audited split.
         settings: Of the audit.
-        out: Its folder, which also gets the new models.
+        out: The folder for the new models.
     """
     try:
         splits = list_splits(dataset.source)

@@ -87,3 +87,9 @@ def test_the_app_is_told_to_read_the_data_as_the_audit_did(digit_audit):
         *("eqyolo", "app", "--left", "my runs/best #1.pt", "--right", "digits-eq", "--data", "od-mnist"),
         *("--split", "test", "--class-map", "a b=<b>", "--range=-5,4095", "--exif-labels", "stored"),
     ]
+
+
+def test_the_commands_can_write_elsewhere_than_into_a_temporary_audits_folder(shipped, digits, tmp_path):
+    settings = AuditSettings(step=180, limit=1, remedies=False)
+    result = eqyolo.run_audit([shipped("digits-eq")], digits, tmp_path, settings, retrain_into="mine")
+    assert "--out mine/eq-" in result.commands.train_eq and str(tmp_path) not in result.report.read_text()
