@@ -69,19 +69,18 @@ def exports():
 
 def escnn():
     """The forward pass, the loss and the backward pass: the optimiser would be the same for both."""
-    from oracles.escnn_twin import twin
-
-    ours = eqyolo.load("digits-eq-aug").checkpoint.detector.train()
-    pictures, targets = open_feed("od-mnist", eqyolo.Recipe("eq", crop=128)).batch(0, range(12))
+    model = eqyolo.load("digits-eq-aug")
+    theirs, ours = eqyolo.to_escnn(model).train(), model.checkpoint.detector.train()
+    pictures, targets = open_feed(["od-mnist"], eqyolo.Recipe("eq", crop=128)).batch(0, range(12))
 
     def step(network):
-        detection_loss(network(pictures), cell_table(128, 128), targets).total.backward()
+        detection_loss(network.head8, network(pictures), cell_table(128, 128), targets).total.backward()
 
     yield take_turns(
         "Eq-YOLO, training step in float32",
         partial(step, ours),
         "escnn's layers",
-        partial(step, twin(ours)),
+        partial(step, theirs),
         ROUNDS // 4,
     )
 
