@@ -4,8 +4,9 @@ import json
 import subprocess
 import sys
 from pathlib import Path
-from urllib.request import Request, urlopen
+from urllib.request import urlopen
 
+from gradio_client import Client, handle_file
 from PIL import Image
 
 import eqyolo
@@ -30,21 +31,14 @@ subprocess.run(
     [COMMAND, "audit", "--model", "digits-eq", "--data", "od-mnist", "--limit", "2", "--step", "90", "--out", "audit"],
     check=True,
 )
+subprocess.run([COMMAND, "train", "--arch", "eq", "--data", "od-mnist", "--steps", "1", "--out", "new"], check=True)
 
 with subprocess.Popen([COMMAND, "app", "--port", "0"], stdout=subprocess.PIPE, text=True) as app:
     try:
         address = app.stdout.readline().strip()
-        assert b'aria-label="Angle"' in urlopen(address).read()
-        assert b"data" in urlopen(f"{address}/js/live/panels.js").read()
-        frame = {
-            "picture": "aerial",
-            "crop": [0, 0, 240, 240],
-            "scale": 1.7,
-            "models": ["aerial-yolo", "aerial-eq"],
-            "angle": 30,
-        }
-        answer = json.load(urlopen(Request(f"{address}/api/frame", json.dumps(frame).encode(), {"X-Visitor": "ci"})))
-        assert all(side["count"] for side in answer["sides"])
+        assert b"view_changed" in urlopen(address).read()  # the viewer's script was packaged
+        answer = Client(address, verbose=False).predict(handle_file("digits.png"), "digits-eq", 90, api_name="/detect")
+        assert sorted(found["label"] for found in answer["detections"] if found["score"] > 0.5) == digits
     finally:
         app.terminate()
 print("The installed package works.")

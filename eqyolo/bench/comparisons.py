@@ -2,9 +2,10 @@
 
 import math
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import cv2
 import numpy as np
@@ -20,15 +21,18 @@ from eqyolo.data.labels import Labels
 from eqyolo.data.pictures import aerial_sample
 from eqyolo.explain.activations import as_batch
 from eqyolo.explain.costs import SIDE
-from eqyolo.explain.layers import sheet_layers
+from eqyolo.explain.layers import network_of, sheet_layers
 from eqyolo.explain.subject import Subject
 from eqyolo.inference.loading import load
 from eqyolo.inference.model import Model
+from eqyolo.inference.predictor import CellPredictor
+from eqyolo.models.sources import load_checkpoint
 from eqyolo.replicas import Replicas
 from eqyolo.training.feed import open_feed
 from eqyolo.training.recipe import Recipe
 from eqyolo.training.trainer import Trainer
 
+PAIRS = (("aerial-eq", "aerial-yolo"), ("aerial-eq-fast", "aerial-yolo"), ("digits-eq", "digits-yolo"))
 STEPS = ((128, 12), (320, 8), (640, 4))  # of training: the crops' side, and their number
 AUDITED_PHOTOS = 12
 AUDITED_DIGIT_SCENES = 200
@@ -41,50 +45,47 @@ def sample_picture() -> Picture:
 
 
 def networks(rounds: int) -> Iterator[Comparison]:
-    pixels = sample_picture()[None].astype(np.float32) / 255
-    for pair in ("aerial-{}", "digits-{}", "digits-{}-aug"):
-        eq, yolo = load(pair.format("eq")), load(pair.format("yolo"))
-        yield take_turns(
-            f"{eq.name}, network", partial(eq.runtime, pixels), yolo.name, partial(yolo.runtime, pixels), 4 * rounds
-        )
+    pixels = _planes(sample_picture() / np.float32(255))
+    for own, other in PAIRS:
+        eq, yolo = (partial(_bare_pass(load(name)), pixels) for name in (own, other))
+        yield take_turns(f"{own}, network", eq, other, yolo, 4 * rounds)
+
+
+def _planes(pixels: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(pixels.transpose(2, 0, 1)[None])
+
+
+def _bare_pass(model: Model) -> Callable[[np.ndarray], object]:
+    return cast(CellPredictor, model.predictor).predict_cells
 
 
 def pipelines(rounds: int) -> Iterator[Comparison]:
-    picture = sample_picture()
-    batch = as_batch(picture.astype(np.float32) / 255)
-    for model in (load("aerial-yolo"), load("aerial-eq")):
-        yield take_turns(
-            f"{model.name}, picture to detections",
-            partial(model.detect, picture),
-            "its network in PyTorch",
-            partial(model.frozen, batch),
-            rounds,
-        )
+    picture, yolo = sample_picture(), load("aerial-yolo")
+    for name in ("aerial-eq", "aerial-eq-fast"):
+        own, other = (partial(model.detect, picture) for model in (load(name), yolo))
+        yield take_turns(f"{name}, picture to detections", own, yolo.name, other, 4 * rounds)
 
 
 def saliency(rounds: int) -> Iterator[Comparison]:
     for model in (load("aerial-yolo"), load("aerial-eq")):
-        subject = Subject.of(model, sample_picture())
-        outputs, pixels = CellOutputs(model.frozen, subject.window, subject.cell, subject.class_index), subject.pixels
-        sheet = partial(all_maps, outputs, pixels, sheet_layers(subject.cell.stride))
-        yield take_turns(
-            f"{model.name}, saliency sheet",
-            sheet,
-            "a PyTorch forward pass",
-            partial(model.frozen, as_batch(pixels)),
-            rounds,
-        )
+        subject, network = Subject.of(model, sample_picture()), network_of(model)
+        sheet = partial(_all_maps, subject, subject.pixels)
+        forward = partial(network.predict, as_batch(subject.pixels))
+        yield take_turns(f"{model.name}, saliency sheet", sheet, "a PyTorch forward pass", forward, rounds)
+
+
+def _all_maps(subject: Subject, pixels: np.ndarray) -> object:
+    network, stride = network_of(subject.model), subject.cell.stride
+    forward = ForwardPass(network, pixels, subject.window, sheet_layers(network, stride), [stride])
+    return list(forward.maps_by_target(subject.cell, subject.class_index))
 
 
 def training(rounds: int) -> Iterator[Comparison]:
+    detectors = [load_checkpoint(name).detector for name in ("digits-eq-aug", "digits-yolo-aug")]
     for crop, batch in STEPS:
-        pictures, targets = open_feed("od-mnist", Recipe("eq", crop=crop)).batch(0, range(batch))
-        eq, yolo = (
-            partial(
-                Trainer(load(name).checkpoint.detector, torch.device("cpu"), Replicas()).step, pictures, targets, 1e-5
-            )
-            for name in ("digits-eq-aug", "digits-yolo-aug")
-        )
+        pictures, targets = open_feed(["od-mnist"], Recipe("eq", crop=crop)).batch(0, range(batch))
+        trainers = [Trainer(detector, torch.device("cpu"), Replicas(), rate=1e-5) for detector in detectors]
+        eq, yolo = (partial(trainer.step, pictures, targets) for trainer in trainers)
         yield take_turns(f"Eq-YOLO, training step of {batch}×{crop} px", eq, "YOLOv8", yolo, rounds)
 
 
@@ -102,12 +103,12 @@ def _audit(model: Model, dataset: Dataset, rounds: int) -> Comparison:
     """The pictures have one size. So the passes of a tenth of them, before and after each audit, stand for all."""
     settings, count, resized = AuditSettings(), len(dataset.items), model.resize(dataset.items[0].read())
     canvases = [trial.canvas(resized) for trial in Plan.of(settings).passes]
-    inputs, repeats = [canvas.render(canvas.whole)[None] for canvas in canvases], math.ceil(count / 10)
+    inputs, repeats = [_planes(canvas.render(canvas.whole)) for canvas in canvases], math.ceil(count / 10)
 
     def bare_passes() -> float:
-        return seconds_of(lambda: [model.runtime(pixels) for pixels in inputs * repeats]) * count / repeats
+        return seconds_of(lambda: [_bare_pass(model)(pixels) for pixels in inputs * repeats]) * count / repeats
 
-    model.runtime(inputs[0])
+    _bare_pass(model)(inputs[0])
     timings = []
     for _ in range(math.ceil(rounds / 5)):
         with tempfile.TemporaryDirectory() as out:

@@ -66,10 +66,7 @@ def file_kind(path: Path, name: str) -> FileKind:
 
 def load_checkpoint(source: str | Path) -> Checkpoint:
     """Return a network that can be trained: one of ours, or a YOLOv8 of Ultralytics'. None of the file's code runs."""
-    return read_model_file(locate(source), str(source))
-
-
-def read_model_file(path: Path, name: str) -> Checkpoint:
+    path, name = locate(source), str(source)
     kind = file_kind(path, name)
     if kind == "onnx":
         raise EqyoloError(f"{name} is an ONNX file, which cannot be trained. Give the file that it was exported from.")

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from eqyolo.bench import comparisons, timing
-from eqyolo.explain.costs import PARTS
+from eqyolo.bench import comparisons, survey, timing
+from eqyolo.figures.views.catalogue import VIEWS
 
 
 def test_the_sides_take_turns_at_going_first_and_the_ratio_is_the_rounds_median(monkeypatch):
@@ -19,13 +19,25 @@ def test_the_sides_take_turns_at_going_first_and_the_ratio_is_the_rounds_median(
 def test_every_part_runs_and_the_layers_add_up_to_the_model(cli, shipped, monkeypatch):
     for name, value in (("SIDE", 320), ("AUDITED_PHOTOS", 1), ("AUDITED_DIGIT_SCENES", 2), ("STEPS", ((64, 2),))):
         monkeypatch.setattr(comparisons, name, value)
+    monkeypatch.setattr(survey, "SIZES", ((96, 64), (97, 65)))
+    monkeypatch.setattr(survey, "PICTURES_IN_A_SET", 1)
+    codes = {}
+
+    def run_here(words):  # and once: a new process for each would take a minute
+        if words[3] not in codes:
+            codes[words[3]] = cli(*words[3:]).code
+
+    monkeypatch.setattr(survey, "_run", run_here)
     result = cli("bench", "--rounds", 1, "--json")
     assert result.code == 0, result.err
     report = json.loads(result.out)
     assert len(report["comparisons"]) == 10
-    for row in report["comparisons"][3:]:  # these have a single round
+    for row in report["comparisons"][5:]:  # these have a single round
         assert row["ratio"] == pytest.approx(row["milliseconds"] / row["against_milliseconds"])
     assert list(report["layers"]) == ["aerial-yolo", "aerial-eq"]
     for name, costs in report["layers"].items():
-        assert tuple(cost["layer"] for cost in costs) == PARTS
+        assert [cost["layer"] for cost in costs] == [*shipped(name).network.layers, "head8", "head16", "head32"]
         assert sum(cost["parameters"] for cost in costs) == shipped(name).parameter_count
+    timed = {row["what"] for row in report["timings"]}
+    assert {f"view {name}" for name in VIEWS} | {"detect, aerial-eq.onnx", "upload and /detect"} < timed
+    assert codes == dict.fromkeys(["--help", "detect", "explain", "eval", "audit", "export", "train"], 0)

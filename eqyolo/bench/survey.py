@@ -1,0 +1,161 @@
+"""How long each command, view and kind of model takes, on a small and a large input, through each interface."""
+
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Literal
+
+import cv2
+import numpy as np
+from PIL import Image
+
+import eqyolo
+from eqyolo.bench.timing import seconds_of
+from eqyolo.data.dataset import Picture
+from eqyolo.data.pictures import aerial_sample
+from eqyolo.figures.views.catalogue import ANIMATION, VIEWS
+from eqyolo.inference.model import Model
+
+SIZES = ((300, 260), (1400, 900))  # neither square nor a multiple of 32
+PICTURES_IN_A_SET = 4
+PAIR = ("aerial-yolo", "aerial-eq")
+COMMAND = (sys.executable, "-m", "eqyolo")
+
+
+@dataclass(frozen=True)
+class Timing:
+    """The median seconds on each of `SIZES`."""
+
+    what: str
+    interface: Literal["Python", "command line", "page"]
+    small: float
+    large: float
+
+
+def survey_picture(size: tuple[int, int], seed: int = 0) -> Picture:
+    """Return the aerial sample at the models' scale, turned by a seeded angle and mirrored out to this size."""
+    sample, angle = aerial_sample(), np.random.default_rng(seed).uniform(0, 360)
+    matrix = cv2.getRotationMatrix2D((180, 60), angle, 1.7)  # about a car park
+    matrix[:, 2] += np.array(size) / 2 - (180, 60)
+    return np.asarray(cv2.warpAffine(sample, matrix, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT))
+
+
+def _on_both_sizes(work: Callable[[Picture], object], rounds: int) -> list[float]:
+    """Every round has a new picture, so that no cache answers."""
+    pictures = [[survey_picture(size, seed) for seed in range(rounds)] for size in SIZES]
+    return [statistics.median(seconds_of(partial(work, picture)) for picture in each) for each in pictures]
+
+
+def models(rounds: int, sources: Sequence[str]) -> Iterator[Timing]:
+    """`detect` with each kind of model. Ultralytics' files are among them only if `sources` names one."""
+    own = eqyolo.load(PAIR[1])
+
+    def predict(rgb: Picture) -> tuple[np.ndarray, ...]:
+        found = own.detect(rgb)
+        return found.boxes, found.scores, found.classes
+
+    with tempfile.TemporaryDirectory() as folder:
+        eqyolo.export_onnx(own, Path(folder, "aerial-eq.onnx"))
+        others = [
+            eqyolo.load(source) for source in (PAIR[0], "aerial-eq-fast", Path(folder, "aerial-eq.onnx"), *sources)
+        ]
+    for model in (own, *others, eqyolo.wrap(predict, own.class_names, "aerial-eq in a function")):
+        model.detect(survey_picture(SIZES[0]))
+        yield Timing(f"detect, {model.name}", "Python", *_on_both_sizes(model.detect, rounds))
+    for name, work in (("at 30°", partial(own.detect, angle=30)), ("with 4 turns", partial(own.detect, turns=4))):
+        yield Timing(f"detect {name}", "Python", *_on_both_sizes(work, rounds))
+    yield Timing("best_scale", "Python", *_on_both_sizes(partial(eqyolo.best_scale, own), 1))
+
+
+def views(rounds: int, sources: Sequence[str]) -> Iterator[Timing]:
+    """Each view of two models at 30°, once."""
+    pair: list[Model] = [eqyolo.load(source) for source in (*PAIR, *sources)[-2:]]
+    eqyolo.look_inside(pair, survey_picture(SIZES[0]), "circle")  # the first pass builds the runtime
+    for name, view in VIEWS.items():
+        if not all(map(view.why_not, pair)):
+            work = partial(eqyolo.look_inside, pair, view=name, angle=30)
+            yield Timing(f"view {name}", "Python", *_on_both_sizes(work, 1))
+    yield Timing(f"view {ANIMATION}", "Python", *_on_both_sizes(partial(eqyolo.animate_turn, pair), 1))
+
+
+@contextmanager
+def _data_sets() -> Iterator[list[Path]]:
+    """Yield a YOLO-OBB folder for each size, labelled by a shipped model."""
+    from eqyolo.inference.oriented import obb_label_text
+
+    model = eqyolo.load(PAIR[1])
+    with tempfile.TemporaryDirectory() as root:
+        folders = [Path(root, str(size[0])) for size in SIZES]
+        for folder, size in zip(folders, SIZES, strict=True):
+            folder.mkdir()
+            (folder / "classes.txt").write_text("\n".join(model.class_names))
+            for seed in range(PICTURES_IN_A_SET):
+                picture = survey_picture(size, seed)
+                Image.fromarray(picture).save(folder / f"{seed}.jpg", quality=95)
+                (folder / f"{seed}.txt").write_text(obb_label_text(model.detect(picture)))
+        yield folders
+
+
+def commands(rounds: int, sources: Sequence[str]) -> Iterator[Timing]:
+    """Each command from a cold start, once."""
+    model, runs = ("--model", (*PAIR, *sources)[-1]), count()
+    each = {
+        "--help": "--help",
+        "detect": "detect {data}/0.jpg --json",
+        "detect --out": "detect {data}/0.jpg --out {out}",
+        "explain": "explain {data}/0.jpg --out {out}",
+        f"eval, {PICTURES_IN_A_SET} pictures": "eval --data {data}",
+        f"audit, {PICTURES_IN_A_SET} pictures, --step 45": "audit --data {data} --step 45 --out {out}",
+        "export": "export --out {out}.onnx",
+        "train, 10 steps": "train --data {data} --arch eq --steps 10 --out {out}",
+    }
+    with _data_sets() as folders:
+        for name, line in each.items():
+            seconds = []
+            for folder in folders:
+                words = [word.format(data=folder, out=folder.parent / f"out{next(runs)}") for word in line.split()]
+                command = [*COMMAND, *words, *(() if words[0] in ("--help", "train") else model)]
+                seconds.append(seconds_of(partial(_run, command)))
+            yield Timing(name, "command line", *seconds)
+
+
+def _run(command: Sequence[str]) -> None:
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise eqyolo.EqyoloError(f"`{' '.join(command[2:])}` failed: {done.stderr.strip()[-300:]}")
+
+
+def page(rounds: int, sources: Sequence[str]) -> Iterator[Timing]:
+    """The app's server, through its API. tests/benchmarks/page.py times the browser's part."""
+    from gradio_client import Client, handle_file
+
+    with (
+        _data_sets() as folders,
+        subprocess.Popen([*COMMAND, "app", "--port", "0"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as app,
+    ):
+        try:
+            assert app.stdout is not None
+            client = Client(app.stdout.readline().decode().strip(), verbose=False, analytics_enabled=False)
+
+            def detect(folder: Path, angle: int) -> None:
+                client.predict(handle_file(folder / "0.jpg"), PAIR[1], angle, api_name="/detect")
+
+            detect(folders[0], 0)
+            seconds = [
+                statistics.median(seconds_of(partial(detect, folder, angle + 1)) for angle in range(rounds))
+                for folder in folders
+            ]
+            client.close()
+            yield Timing("upload and /detect", "page", *seconds)
+        finally:
+            app.terminate()
+
+
+SURVEYS = {"models": models, "views": views, "commands": commands, "page": page}
