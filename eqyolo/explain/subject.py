@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from eqyolo.data.classes import listing
 from eqyolo.data.labels import moved_boxes
 from eqyolo.data.pictures import PictureSource
 from eqyolo.errors import EqyoloError
@@ -87,7 +86,7 @@ class Subject:
         model: The detector.
         canvas: The picture as it sees it.
         selection: What is explained.
-        class_name: The class to explain; by default the selection's best.
+        class_name: The class to explain. By default, or if the model lacks it, the selection's best.
         turns: Test-time rotation, which only the `circle` view follows.
         merge: How those turns are merged.
         reach: If set, passes see only this many pixels round the selection. `cropping.cropped` sets it.
@@ -124,9 +123,6 @@ class Subject:
             cell: As `detect` numbers cells with the same options; by default the strongest detection is selected.
             class_name: The class to explain; by default the selection's best.
         """
-        if class_name is not None and find_class(class_name, model.class_names) is None:
-            classes = listing(model.class_names)
-            raise EqyoloError(f"{model.name} has no class '{class_name}'. Its classes are {classes}.")
         canvas = Canvas(model.resize(picture, scale), angle)
         return cls(
             model, canvas, SelectedCell.of(cell, model, canvas) if cell else strongest(model, canvas), class_name

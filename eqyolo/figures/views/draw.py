@@ -6,8 +6,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
+from eqyolo.data.classes import listing
 from eqyolo.data.pictures import PictureSource, as_picture
 from eqyolo.errors import EqyoloError
+from eqyolo.evaluation.class_match import find_class
 from eqyolo.explain.layers import joined_names
 from eqyolo.explain.names import check_names
 from eqyolo.explain.saliency import why_no_target
@@ -58,7 +60,13 @@ def subjects_for(
     if len(models) not in (1, 2):
         raise EqyoloError(f"A view shows one model or compares two, not {len(models)}.")
     pixels = as_picture(picture)
-    first = Subject.of(models[0], pixels, angle, scale, cell, class_name)
+    if class_name is not None and all(find_class(class_name, model.class_names) is None for model in models):
+        lines = (
+            f"{model.name} has no class '{class_name}'. Its classes are {listing(model.class_names)}."
+            for model in models
+        )
+        raise EqyoloError(" ".join(dict.fromkeys(lines)))
+    first = replace(Subject.of(models[0], pixels, angle, scale, cell), class_name=class_name)
     settings = zip(models, for_each(models, turns, 1), for_each(models, merge, "mean"), strict=True)
     return [replace(first.seen_by(model, pixels), turns=count, merge=how) for model, count, how in settings]
 
