@@ -1,5 +1,6 @@
 """The `gr.Blocks`, with the look and the safe defaults that it is launched with."""
 
+import sys
 import threading
 from collections.abc import Mapping
 from importlib.resources import files
@@ -56,6 +57,8 @@ class App(gr.Blocks):
         with self:
             lay_out(Wiring(self.backend, self.is_private))
         self.queue(default_concurrency_limit=None, api_open=False)
+        # Gradio would summarise its timings with pandas after every event, for a page that is turned off.
+        self._queue.ANAYLTICS_CACHE_FREQUENCY = sys.maxsize
 
     def backend(self) -> "Backend":
         """Return what does the page's work. The first call imports torch and loads the models."""

@@ -59,7 +59,7 @@ def test_a_visitors_model_folder_and_audits_outlast_a_reload_and_back_and_are_th
     settle(page, fields["angle"])
 
     stranger = visit(f"#{href.partition('#')[2]}")
-    expect(stranger.get_by_role("alert")).to_contain_text("No open data set has the picture")
+    expect(stranger.locator(".toast-body")).to_contain_text("No open data set has the picture")
     stranger.get_by_label("Left model").click()
     expect(stranger.get_by_role("option", name="digits-eq", exact=True)).to_be_visible()
     expect(stranger.get_by_role("option", name="odd")).to_have_count(0)
@@ -156,4 +156,4 @@ def test_a_link_repeats_the_audits_pass_with_the_very_model_also_from_a_version_
             expect(page.get_by_label("Left model")).to_have_value(f"best.safetensors · {model.fingerprint[:6]}")
             expect(page.get_by_label("Window")).to_have_value("whole")
         page.goto(f"{app.address}/#{urlencode(new | {'fingerprint': '0' * 16})}")
-        expect(page.get_by_role("alert")).to_contain_text("best.safetensors that is not loaded here")
+        expect(page.locator(".toast-body")).to_contain_text("best.safetensors that is not loaded here")

@@ -31,7 +31,7 @@ def test_neither_a_broken_upload_nor_a_choice_of_model_discards_a_picture_that_i
     upload(page, digits_file)
     wait_until(page, gate)
     upload(page, broken)
-    expect(page.get_by_role("alert")).to_contain_text("broken.png")
+    expect(page.locator(".toast-body")).to_contain_text("broken.png")
     choose(page, "Left model", "digits-yolo-aug")
     page.wait_for_selector('.panel[data-model="digits-yolo-aug"]')
     gate.set()

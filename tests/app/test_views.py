@@ -242,4 +242,4 @@ def test_a_link_restores_scene_models_angle_and_selection_and_a_damaged_one_stil
 
     damaged = visit("#scene=nowhere&left=<b>&angle=x&view=none&object=1,2")
     assert min(settle(damaged, 0)) > 0
-    expect(damaged.get_by_role("alert").first).to_contain_text("does not have")
+    expect(damaged.locator(".toast-body").first).to_contain_text("does not have")
