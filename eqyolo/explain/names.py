@@ -14,10 +14,3 @@ def check_names(kind: str, names: Iterable[str], valid: Collection[str]) -> None
     for name in names:
         if name not in valid:
             raise EqyoloError(f"There is no {kind} '{name}'. Choose from {', '.join(valid)}.")
-
-
-DEFAULT_LAYER, LAYER_STRIDES = "backbone.stage4", {"backbone.stage4": 4}  # TEMPORARY
-
-
-def sheet_layers(stride: int) -> tuple[str, ...]:  # TEMPORARY
-    return "backbone.stage4", "backbone.stage8", "neck.merge16", f"neck.out{stride}"

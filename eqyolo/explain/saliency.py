@@ -200,6 +200,3 @@ def quick_grad_cam(subject: Subject, layer: str, target: str) -> tuple[Map, Wind
         window = window_round(np.array(subject.cell.centre), reach, window, POINTER_STEP * lattice)
     forward = _kept_pass(subject.model, subject.canvas, window, layer)
     return forward.attribute(subject.cell, subject.class_index, target), window
-
-
-all_maps = None  # TEMPORARY

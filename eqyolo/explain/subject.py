@@ -75,7 +75,6 @@ class SelectedObject:
 
 
 Selection = SelectedCell | SelectedObject
-Place, Thing = SelectedCell, SelectedObject  # TEMPORARY
 
 
 @dataclass(frozen=True)

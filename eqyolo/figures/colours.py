@@ -20,7 +20,6 @@ LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 SERIES_COLOURS = ("#e8710a", "#2f7ff0", "#14a37f", "#b45ad6", "#d6455d", "#8a8f98")
 NEUTRAL = SERIES_COLOURS[-1]
 CHANGE_COLOURS = {"kept": "#2ee6a8", "relabelled": "#ffb52e", "gained": "#cf9bff", "lost": "#ff5468"}
-FATE_COLOURS = CHANGE_COLOURS  # TEMPORARY
 CLASS_COLOURS = (
     "#2ee6a8", "#ffc53d", "#5cb8ff", "#ff7ab6", "#b9f25a", "#c9a2ff", "#ff9552", "#6ff0f0", "#f2f2f2", "#ff6b6b",
 )  # fmt: skip

@@ -131,9 +131,3 @@ def draw_detections(
     colours = [CLASS_COLOURS[index % len(CLASS_COLOURS)] for index in found.classes]
     draw_annotations(image, annotations_of(found, colours, oriented=oriented), np.diag([zoom, zoom, 1]))
     return image
-
-
-def __getattr__(name: str) -> object:  # TEMPORARY
-    if name != "animate_turn":
-        raise AttributeError(name)
-    return __import__("eqyolo.figures.animation").figures.animation.animate_turn

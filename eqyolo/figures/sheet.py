@@ -92,9 +92,6 @@ class Sheet:
             return render(self.blocks, format, self.title, self.notice, self.facts)
         return render(list(_untitled(self.blocks)), format)
 
-    def png(self) -> bytes:  # TEMPORARY
-        return self.render()
-
     def npz(self) -> bytes:
         """Return `arrays` as the contents of an NPZ file."""
         file = io.BytesIO()

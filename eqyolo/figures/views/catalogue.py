@@ -90,9 +90,3 @@ VIEWS = {
 }  # fmt: skip
 
 TABS = {tab: tuple(view for view in VIEWS.values() if view.tab == tab) for tab in (view.tab for view in VIEWS.values())}
-
-
-def __getattr__(name: str) -> object:  # TEMPORARY
-    if name not in ("look_inside", "draw_view"):
-        raise AttributeError(name)
-    return getattr(__import__("eqyolo.figures.views.draw").figures.views.draw, name)
