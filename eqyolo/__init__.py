@@ -37,6 +37,8 @@ if TYPE_CHECKING:
     from eqyolo.inference.observation import Observation as Observation
     from eqyolo.inference.oriented import oriented_corners as oriented_corners
     from eqyolo.inference.scale import best_scale as best_scale
+    from eqyolo.inference.scale import scale_from_labels as scale_from_labels
+    from eqyolo.inference.scale import search_scale as search_scale
     from eqyolo.models.escnn_layers import to_escnn as to_escnn
     from eqyolo.models.export import export_onnx as export_onnx
     from eqyolo.training.history import History as History
@@ -73,6 +75,8 @@ _HOMES = {
     "read_audit": "audit.stored",
     "read_picture": "data.pictures",
     "run_audit": "audit.run",
+    "scale_from_labels": "inference.scale",
+    "search_scale": "inference.scale",
     "to_escnn": "models.escnn_layers",
     "to_plotly": "figures.plotly",
     "train": "training.run",
