@@ -54,6 +54,7 @@ class App(gr.Blocks):
         self._sources = left, right, dataset, data_options
         self._backend: Backend | None = None
         self._starting = threading.Lock()
+        self._is_proxied = False
         with self:
             lay_out(Wiring(self.backend, self.is_private))
         self.queue(default_concurrency_limit=None, api_open=False)
@@ -75,7 +76,7 @@ class App(gr.Blocks):
 
     def is_private(self) -> bool:
         """Whether only this machine can reach the page, so that its visitor is the user who started it."""
-        return is_loopback(getattr(self, "server_name", None) or "") and not self.share
+        return is_loopback(getattr(self, "server_name", None) or "") and not (self.share or self._is_proxied)
 
     def launch(self, *arguments: Any, **options: Any) -> Any:
         """Launch as any `gr.Blocks`, but with the page's theme and its guard against other web sites.
@@ -85,7 +86,9 @@ class App(gr.Blocks):
             **options: Likewise. `allowed_hosts` lists further names by which a proxy reaches a loopback app.
         """
         app_kwargs = dict(options.pop("app_kwargs", None) or {})
-        guard = Middleware(Guard, blocks=self, allowed_hosts=tuple(options.pop("allowed_hosts", ())))
+        allowed_hosts = tuple(options.pop("allowed_hosts", ()))
+        self._is_proxied = bool(allowed_hosts) or "//" in (options.get("root_path") or "")
+        guard = Middleware(Guard, blocks=self, allowed_hosts=allowed_hosts)
         app_kwargs["middleware"] = [guard, *app_kwargs.get("middleware", ())]
         return super().launch(*arguments, **LAUNCH_DEFAULTS | options, app_kwargs=app_kwargs)
 

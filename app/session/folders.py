@@ -1,5 +1,6 @@
 """A data set that a visitor has uploaded as a folder, and the gallery's thumbnails."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 import cv2
 import numpy as np
+import yaml
 from PIL import ImageColor
 
 from eqyolo.data.dataset import Dataset, Item, Picture
@@ -21,7 +23,8 @@ from .visitors import Directory
 MAX_FOLDER_BYTES = 2_000_000_000
 MAX_FOLDER_FILES = 50_000
 THUMBNAIL_SIDE = 240
-ROOT_LINE = re.compile(rb"(?m)^path *:[ '\"]*([^'\"#\r\n]*).*$")
+ROOT_LINE = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?['\"]?path['\"]? *:[^\r\n]*")
+SPLIT_KEYS = {"train", "val", "valid", "validation", "test"}
 
 
 def folder_bytes(files: Sequence[Path]) -> int:
@@ -49,18 +52,34 @@ def fill_folder(directory: Directory, files: Sequence[Path], paths: Sequence[str
             raise EqyoloError(f"Cannot keep {relative}: {error.strerror}.") from error
         descriptions += [target] * (target.suffix.lower() in YAML_SUFFIXES)
     for description in descriptions:
-        _forget_old_place(description, directory.path)
+        _confine(description, directory.path)
     return directory.path / PurePosixPath(paths[0]).parts[0]
 
 
-def _forget_old_place(description: Path, top: Path) -> None:
-    """Drop a data.yaml's `path`, unless that leads to a part of the upload."""
+def _confine(description: Path, top: Path) -> None:
+    """Drop a data.yaml's `path`, unless that leads to a part of the upload, and refuse one whose splits lie outside."""
     text = description.read_bytes()
-    if root := ROOT_LINE.search(text):
-        place = (description.parent / root[1].decode(errors="replace").replace("\0", "").strip()).resolve()
-        keep = place.is_relative_to(top.resolve()) and place.is_dir()
+    try:
+        entries = yaml.load(text, yaml.BaseLoader)  # every value stays a string
+    except yaml.YAMLError:
+        return  # the reader says what is wrong with it
+    if not isinstance(entries, dict):
+        return
+
+    def place(start: Path, entry: object) -> Path:
+        return (start / re.sub(r"^~|\\|\0", "/", str(entry))).resolve()
+
+    top, root = top.resolve(), place(description.parent, entries.get("path", ""))
+    root = root if root.is_relative_to(top) and root.is_dir() else description.parent.resolve()
+    for split in SPLIT_KEYS & entries.keys():
+        for entry in entries[split] if isinstance(entries[split], list) else [entries[split]]:
+            if not place(root, entry).is_relative_to(top):
+                raise EqyoloError(
+                    f"{description.name} names {entry}, which is outside the folder. Make that path relative."
+                )
+    if "path" in entries:
         description.unlink()  # it is a link to Gradio's copy
-        description.write_bytes(text.replace(root[0], b"path: '%s'" % bytes(place) if keep else b"", 1))
+        description.write_bytes(ROOT_LINE.sub(lambda _: b"path: " + json.dumps(str(root)).encode(), text))
 
 
 def open_folder(folder: Path, exif_labels: str | None = None) -> Dataset:

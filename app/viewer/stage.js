@@ -39,10 +39,8 @@ export const windowCentre = ([left, top, across, down] = state.frame.window) =>
 /** The smallest of these objects under a point. */
 function objectAt(objects, { x, y }) {
   const area = ({ box: [x1, y1, x2, y2] }) => (x2 - x1) * (y2 - y1);
-  const under = objects.filter(
-    ({ outline, box: [x1, y1, x2, y2] }) => outline && x1 <= x && x <= x2 && y1 <= y && y <= y2,
-  );
-  return under.sort((first, second) => area(first) - area(second))[0];
+  const holds = ({ outline, box: [x1, y1, x2, y2] }) => outline && x1 <= x && x <= x2 && y1 <= y && y <= y2;
+  return objects.filter(holds).sort((first, second) => area(first) - area(second))[0];
 }
 
 function drawObjects(painter, { objects, candidates }, tagged) {
@@ -63,12 +61,9 @@ function drawStage(canvas, index) {
   if (centre) {
     // The window has moved and its answer is on the way: show it at once from the overview, with no boxes.
     const [, , across, down] = frame.window;
-    const part = [centre[0] - across / 2, centre[1] - down / 2, across, down];
     const zoom = frame.overview.width / frame.size[0];
-    return painter.picture(
-      frame.overview,
-      part.map((length) => length * zoom),
-    );
+    const part = [centre[0] - across / 2, centre[1] - down / 2, across, down].map((length) => length * zoom);
+    return painter.picture(frame.overview, part);
   }
   painter.picture(frame.image);
   if (side.cells && side.stride) painter.grid(side.cells, side.cells.grid(side.stride), frame.gradCam ? 0.25 : 0.6);

@@ -42,7 +42,7 @@ def _sheet(probe: Picture) -> np.ndarray:
     # Ruled lines and long strokes cut the sheet into parts of one colour.
     parts = (np.abs(colours - paper).max(axis=1) < DESK_CONTRAST * paper.max()) & (areas > areas.max() / 20)
     points = cv2.findNonZero(np.isin(regions, 1 + np.flatnonzero(parts)).astype(np.uint8))
-    return mask + 1 if points is None else cv2.fillConvexPoly(mask, cv2.convexHull(points), 1)
+    return mask + 1 if points is None else cv2.fillConvexPoly(mask, cv2.convexHull(points), (1,))
 
 
 def _darkness(picture: Picture, probe: Picture, sheet: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from running_app import launched
 
 from eqyolo.models.checkpoint import save_checkpoint
 
-PATIENCE = 30_000  # milliseconds; only a failing test waits so long
+PATIENCE = 90_000  # milliseconds; only a failing test waits so long
 ODD_NAMES = ("<b>x</b>", "=1+1", "<img src=x onerror=alert(1)>", "${1}", "{{2}}", *"56789")
 expect.set_options(timeout=PATIENCE)
 

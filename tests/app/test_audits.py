@@ -154,6 +154,6 @@ def test_a_link_repeats_the_audits_pass_with_the_very_model_also_from_a_version_
             shown = np.array([each["box"] for each in last_frame()["sides"][0]["objects"] if each["change"] != "lost"])
             assert len(shown) and np.abs(shown[:, None] - expected.boxes).max(axis=2).min(axis=1).max() < 1e-2
             expect(page.get_by_label("Left model")).to_have_value(f"best.safetensors · {model.fingerprint[:6]}")
-            expect(page.get_by_label("Window")).to_have_value("whole")
+            expect(page.get_by_label("Window", exact=True)).to_have_value("whole")
         page.goto(f"{app.address}/#{urlencode(new | {'fingerprint': '0' * 16})}")
         expect(page.locator(".toast-body")).to_contain_text("best.safetensors that is not loaded here")

@@ -16,7 +16,7 @@ from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 from oracles.ultralytics_files import write_yolov8
 from playwright.sync_api import expect
-from running_app import running_app, turn, upload, wait_for_scene
+from running_app import running_app, settle, turn, upload, wait_for_scene
 
 import eqyolo
 from eqyolo.data.digits import ten_digits
@@ -121,32 +121,34 @@ def test_it_works_in_a_frame_of_another_site(app, browser):
         expect(page.frame_locator("iframe").locator('.panel[data-angle="90"]')).to_have_count(2)
 
 
-def test_serve_returns_in_a_notebook_shares_behind_a_password_and_changes_no_setting(monkeypatch, visit, folder):
-    tunnels, addresses, threads, environment = [], [], torch.get_num_threads(), dict(os.environ)
+def test_serve_returns_in_a_notebook_answers_at_its_shared_name_and_changes_no_setting(monkeypatch):
+    addresses, threads, environment = [], torch.get_num_threads(), dict(os.environ)
     monkeypatch.setattr(serve, "ipython_check", lambda: True)
-    monkeypatch.setattr(
-        "gradio.networking.setup_tunnel", lambda **asked: tunnels.append(asked) or "https://abc.share.test"
-    )
+    monkeypatch.setattr("gradio.networking.setup_tunnel", lambda **asked: "https://abc.share.test")
     monkeypatch.setattr("gradio.networking.url_ok", lambda address: True)
-    app = serve.serve(port=0, on_ready=addresses.append, auth=[("me", "secret")], share=True)
+    app = serve.serve(port=0, on_ready=addresses.append, share=True)
     try:
-        (address,) = addresses
-        assert (torch.get_num_threads(), dict(os.environ), len(tunnels)) == (threads, environment, 1)
-        assert httpx.get(address, headers={"Host": "abc.share.test"}).status_code == 200
-        assert httpx.get(address, headers={"Host": "other.share.test"}).status_code == 403
-        for name in ("open_tab", "frame", "grad_cam", "report"):
-            assert call(address, name, {}).status_code == 401
+        assert (torch.get_num_threads(), dict(os.environ)) == (threads, environment)
+        for name, status in (("abc.share.test", 200), ("other.share.test", 403)):
+            assert httpx.get(f"{addresses[0]}/config", headers={"Host": name}, timeout=90).status_code == status
+        assert not app.is_private()
+    finally:
+        app.close(verbose=False)
 
-        page = visit(at=address, wait=False)
+
+def test_a_password_covers_the_viewer_and_behind_a_proxy_no_folder_is_taken(visit):
+    with launched(auth=("me", "secret"), allowed_hosts=["demo.test"]) as app:
+        assert httpx.get(app.address, headers={"Host": "demo.test"}, timeout=90).status_code == 200
+        for name in ("open_tab", "frame", "grad_cam", "report"):
+            assert call(app.address, name, {}).status_code == 401
+        page = visit(at=app.address, wait=False)
         page.get_by_label("username").fill("me")
         page.get_by_label("password").fill("secret")
         page.get_by_role("button", name="Login").click()
-        assert min(turn(page, 10)) > 0
+        assert min(settle(page, 0)) > 0
         page.get_by_role("button", name="Gallery").click()
         expect(page.locator("#gallery img").first).to_be_visible()
-        expect(page.get_by_role("button", name="Add a folder")).to_be_hidden()  # since other machines can reach it
-    finally:
-        app.close(verbose=False)
+        expect(page.get_by_role("button", name="Add a folder")).to_be_hidden()
 
 
 def test_one_click_fetches_the_everyday_model_and_the_command_leaves_no_file(visit, tmp_path, digits_file):

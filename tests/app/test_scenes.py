@@ -175,7 +175,7 @@ def test_a_model_without_cells_or_layers_says_why_and_the_other_side_still_shows
         theirs = write_yolov8(tmp_path / "best.pt")
         upload(page, theirs)
         page.wait_for_selector('.panel[data-model="best.pt"]')
-        expect(page.get_by_label("Window")).to_have_value("160 px")  # its own letterbox
+        expect(page.get_by_label("Window", exact=True)).to_have_value("160 px")  # its own letterbox
         ready(page, "map")
         page.get_by_label("Layer", exact=True).click()
         for layer in list(eqyolo.load(theirs).network.layers)[:2]:

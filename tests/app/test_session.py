@@ -98,7 +98,7 @@ def test_a_folder_is_deleted_when_newer_ones_replace_it_and_reaches_nothing_outs
     with pytest.raises(EqyoloError, match="not a path inside"):
         add_folder(page, folder, rename=lambda path: f"../{path}")
     (folder / "data.yaml").write_text(f"val: {digits_file.parent}\nnames: [a]")
-    with pytest.raises(EqyoloError):
+    with pytest.raises(EqyoloError, match="outside the folder"):
         add_folder(page, folder)
     assert len(page.gallery.dataset.items) == 3
 

@@ -1,7 +1,11 @@
-"""The app's speed and memory, on Linux: `python tests/benchmarks/page.py [frames] [start] [memory]`."""
+"""The app's speed and memory, on Linux.
 
-import io
-import json
+    python tests/benchmarks/page.py [--before CHECKOUT] [frames] [start] [views] [pointer] [memory]
+
+CHECKOUT is a checkout of commit a2ea487 with its own `.venv`. `frames` then also times its page, the two taking turns.
+"""
+
+import argparse
 import os
 import shutil
 import statistics
@@ -9,18 +13,21 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import ExitStack
+from importlib.resources import files
 from pathlib import Path
-from urllib.request import Request, urlopen
 
 import numpy as np
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from running_app import running_app, wait_for_scene
+from running_app import ready, running_app, turn, upload, wait_for_scene
 
 ROUNDS = 5
 ANGLES_PER_ROUND = 24
+FAMILIES = ("digits", "aerial")
+SCENES = {"digits": ("scene=digits:0", "digits"), "aerial": ("scene=aerial&scale=1.7&centre=160,160", "Public Lab")}
 
 # Each angle is set as soon as the last one is on both panels, which is what a continuous drag comes to.
 DRAG = """async (angles) => {
@@ -38,91 +45,147 @@ DRAG = """async (angles) => {
     return (performance.now() - started) / angles.length;
 }"""
 
+# From a click on a tab or a view's name to the first screen refresh that shows its pictures or plots.
+FIRST_PAINT = """async ([target, name]) => {
+    const started = performance.now(), view = document.getElementById("view");
+    const isDrawn = () => view.querySelector(`[data-view=${name}]`)
+        && view.querySelector(".sheet img, .plot .main-svg :is(.trace, .point)");
+    target.click();
+    while (!isDrawn()) await new Promise(requestAnimationFrame);
+    return performance.now() - started;
+}"""
 
-def frames(browser):
-    import eqyolo
-    from eqyolo.inference.canvas import Canvas
-
-    with running_app() as (address, _):
-        page = browser.new_page(viewport={"width": 1440, "height": 900})
-        for family, scene, title in (("digits", "digits:0", "digits"), ("aerial", "aerial", "Public Lab")):
-            page.goto(f"{address}/#scene={scene}")
-            wait_for_scene(page, title, f"{family}-eq")
-            page.wait_for_timeout(4000)
-            question = page.evaluate("import('./js/state.js').then(({ frameQuestion }) => frameQuestion())")
-            models = [eqyolo.load(f"{family}-{kind}") for kind in ("yolo", "eq")]
-            resized = models[0].resize(np.zeros((*question["crop"][:1:-1], 3), np.uint8), question["scale"])
-            rounds = []
-            for offset in range(1, 2 * ROUNDS + 1):  # no angle comes twice, so nothing is remembered
-                angles = list(range(offset, 360, 360 // ANGLES_PER_ROUND))
-                canvases = [Canvas(resized, angle) for angle in angles]
-                bare = sum(model.look(canvas, canvas.whole).seconds for canvas in canvases for model in models)
-                rounds.append((page.evaluate(DRAG, angles), 1000 * bare / len(angles)))
-            frame, bare = (statistics.median(column) for column in zip(*rounds, strict=True))
-            print(
-                f"{family}: {frame:.1f} ms a frame ({1000 / frame:.1f} a second); the two networks alone {bare:.1f} ms"
-            )
+# The pointer moves on to another cell as soon as the last one's maps are drawn.
+POINT = """async (count) => {
+    const canvas = document.querySelector(".stage canvas"), { x, y, width, height } = canvas.getBoundingClientRect();
+    const pen = canvas.getContext("2d"), drawImage = pen.drawImage, seen = new Set();
+    let onNewImage = () => {};
+    pen.drawImage = function (image, ...place) {
+        if (!seen.has(image)) onNewImage(seen.add(image));
+        drawImage.call(this, image, ...place);
+    };
+    const point = (step) => canvas.dispatchEvent(new PointerEvent("pointermove", {
+        clientX: x + width * (0.25 + 0.1 * (step % 6)), clientY: y + height * (0.3 + 0.08 * Math.floor(step / 6)),
+    }));
+    point(count);
+    await new Promise((resolve) => setTimeout(resolve, 2000));
+    const started = performance.now();
+    for (let step = 0; step < count; step++) await new Promise((resolve) => point(step, (onNewImage = resolve)));
+    return (1000 * count) / (performance.now() - started);
+}"""
 
 
-def start(browser):
-    """Gradio is no dependency, but with torch it is a yardstick that many know."""
-    modules = (
-        "torch, gradio"
-        if subprocess.run([sys.executable, "-c", "import gradio"], capture_output=True).returncode == 0
-        else "torch"
-    )
-    page, rounds = browser.new_page(), []
-    for _ in range(ROUNDS + 1):
+def opened(browser, address, family, more=""):
+    fragment, title = SCENES[family]
+    page = browser.new_page(viewport={"width": 1440, "height": 900})
+    page.set_default_timeout(120_000)
+    page.goto(f"{address}/#{fragment}&left={family}-yolo&right={family}-eq{more}")
+    wait_for_scene(page, title, f"{family}-eq")
+    page.wait_for_timeout(4000)  # as a newcomer reads the first screen, the page loads what the views need
+    return page
+
+
+def frames(browser, before):
+    with ExitStack() as apps:
+        addresses = {"now": apps.enter_context(running_app())[0]}
+        if before:
+            addresses["a2ea487"] = apps.enter_context(running_app(python=before / ".venv/bin/python", cwd=before))[0]
+        for family in FAMILIES:
+            pages = {name: opened(browser, address, family) for name, address in addresses.items()}
+            times = {name: [] for name in pages}
+            for offset in range(1, 2 * ROUNDS + 2):  # no angle comes twice, so nothing is remembered
+                for name in sorted(pages, reverse=offset % 2):
+                    times[name].append(pages[name].evaluate(DRAG, list(range(offset, 360, 360 // ANGLES_PER_ROUND))))
+            line = "; ".join(f"{name} {statistics.median(each):.1f} ms" for name, each in times.items())
+            if before:
+                line += f"; ratio {statistics.median(np.divide(times['now'], times['a2ea487'])):.2f}"
+            print(f"a slider frame, {family}: {line}")
+            for page in pages.values():
+                page.close()
+
+
+def start(browser, before):
+    program = "import time; began = time.perf_counter(); import torch, gradio; print(time.perf_counter() - began)"
+    rounds = []
+    for _ in range(ROUNDS):
+        page = browser.new_page()
         began = time.perf_counter()
         with running_app() as (address, _):
             page.goto(address)
-            page.wait_for_selector(".panel[data-detections]")
+            page.wait_for_selector(".panel[data-detections]", timeout=120_000)
             shown = time.perf_counter() - began
-        program = f"import time; began = time.perf_counter(); import {modules}; print(time.perf_counter() - began)"
+            page.close()
         rounds.append((shown, float(subprocess.check_output([sys.executable, "-c", program]))))
-    shown, imported = (statistics.median(column) for column in zip(*rounds[1:], strict=True))
-    print(f"command to first result: {shown:.2f} s; import {modules}: {imported:.2f} s; ratio {shown / imported:.2f}")
+    shown, imported = (statistics.median(column) for column in zip(*rounds, strict=True))
+    print(
+        f"command to first result: {shown:.2f} s; import torch, gradio: {imported:.2f} s; ratio {shown / imported:.2f}"
+    )
 
 
-def memory(browser):
-    """100 uploads of 12 megapixels, each followed by 50 slider moves: a tenth on the upload, the rest on digits."""
-    from eqyolo.bench.comparisons import sample_picture
+def views(browser, before):
+    from eqyolo.figures.views.catalogue import TABS
 
-    file = io.BytesIO()
-    Image.fromarray(np.tile(sample_picture(), (5, 7, 1))[:3000, :4000]).save(file, "JPEG")
-    random = np.random.default_rng(0)
+    with running_app() as (address, _):
+        for family in FAMILIES:
+            page, times = opened(browser, address, family, "&angle=30"), {}
+            for tab, members in TABS.items():
+                for view in members:
+                    if view.name == "grids":  # it comes with the frame
+                        continue
+                    named = page.locator("#views").get_by_text(view.title, exact=True)
+                    target = page.get_by_role("tab", name=tab) if view is members[0] else named
+                    times[view.name] = page.evaluate(FIRST_PAINT, [target.element_handle(), view.name])
+                    ready(page, view.name)
+                    page.wait_for_timeout(500)
+            print(f"a view's first paint, {family}, ms: " + ", ".join(f"{name} {ms:.0f}" for name, ms in times.items()))
+            page.close()
+
+
+def pointer(browser, before):
+    with running_app() as (address, _):
+        for family in FAMILIES:
+            page = opened(browser, address, family, "&gradCam=true")
+            print(f"Grad-CAM under the pointer, {family}: {page.evaluate(POINT, 30):.1f} cells a second, both models")
+            page.close()
+
+
+def memory(browser, before):
+    """Each round uploads a new photo of 12 megapixels and a model, and turns the slider."""
+    import eqyolo
+
+    photo = np.tile(eqyolo.read_picture((files("eqyolo_assets") / "samples" / "aerial.png").read_bytes()), (13, 17, 1))
     with (
         tempfile.TemporaryDirectory() as folder,
         running_app(env=os.environ | {"TMPDIR": folder}) as (address, process),
     ):
-
-        def post(path, body):
-            return json.load(urlopen(Request(f"{address}/api/{path}", body, {"X-Visitor": "bench"})))
-
-        for upload in range(1, 101):
-            picture = post("pictures?name=photo.jpg", file.getvalue())["id"]
-            for move in range(50):
-                family, scene, side = ("aerial", picture, 320) if move < 5 else ("digits", "digits:0", 134)
-                models = [f"{family}-yolo", f"{family}-eq"]
-                frame = {
-                    "picture": scene,
-                    "crop": [0, 0, side, side],
-                    "scale": 1,
-                    "models": models,
-                    "angle": random.uniform(0, 360),
-                }
-                post("frame", json.dumps(frame).encode())
-            if upload % 20 == 0:
-                resident = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-                files = sum(path.is_file() for path in Path(folder).rglob("*"))
-                print(f"{upload} uploads, {50 * upload} moves: {resident / 1e6:.0f} MB, {files} temporary files")
+        page = opened(browser, address, "aerial", "&view=map")
+        for number in range(1, 25):
+            picture, model = Path(folder, f"photo {number}.jpg"), Path(folder, f"model {number}.safetensors")
+            Image.fromarray(np.roll(photo[:3000, :4000], number, axis=1)).save(picture)
+            shutil.copy(eqyolo.load("aerial-yolo").path, model)
+            upload(page, model)
+            page.wait_for_selector(f'.panel[data-model="{model.name}"]')
+            upload(page, picture)
+            wait_for_scene(page, picture.name, model.name)
+            for step in range(5):
+                turn(page, 14 * number + step)
+            if number % 4 == 0:
+                status = dict(line.split(":") for line in Path(f"/proc/{process.pid}/status").read_text().splitlines())
+                now, peak = (int(status[name].split()[0]) * 1024 / 1e6 for name in ("VmRSS", "VmHWM"))
+                print(
+                    f"{number} pictures and {number} models uploaded: {now:.0f} MB, at most {peak:.0f} MB", flush=True
+                )
 
 
 if __name__ == "__main__":
+    benchmarks = {each.__name__: each for each in (frames, start, views, pointer, memory)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--before", type=lambda text: Path(text).resolve(), metavar="CHECKOUT")
+    parser.add_argument("names", nargs="*")
+    arguments = parser.parse_args()
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(
             executable_path=os.environ.get("EQYOLO_CHROMIUM") or shutil.which("chromium")
         )
-        for benchmark in (frames, start, memory):
-            if benchmark.__name__ in sys.argv or len(sys.argv) == 1:
-                benchmark(chromium)
+        for name in arguments.names or benchmarks:
+            benchmarks[name](chromium, arguments.before)
