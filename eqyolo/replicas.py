@@ -17,6 +17,8 @@ PATIENCE = timedelta(hours=12)  # how long a replica waits while another validat
 
 @dataclass(frozen=True)
 class Replicas:
+    """This process's place among `count`: `rank` over all machines, and `local_rank` on its own."""
+
     rank: int = 0
     count: int = 1
     local_rank: int = 0
@@ -55,6 +57,7 @@ class Replicas:
 
 @contextmanager
 def join_replicas() -> Iterator[Replicas]:
+    """Yield this process's place under `torchrun`. A process group that this opens is closed at the end."""
     if int(os.environ.get("WORLD_SIZE", "1")) == 1:
         yield Replicas()
         return

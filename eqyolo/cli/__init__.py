@@ -32,6 +32,7 @@ commands.command("reproduce")(reproduce.reproduce)
 
 
 def main() -> None:
+    """Run the command line. An `EqyoloError` becomes one line on standard error, and exit code 2."""
     # NumPy's matrices are tiny here, and its idle threads would spin on the cores that the networks need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:

@@ -22,14 +22,17 @@ def printable(text: str) -> str:
 
 
 def say(message: str) -> None:
+    """Write one line to standard error."""
     print(printable(message), file=sys.stderr, flush=True)
 
 
 def print_json(result: object) -> None:
+    """Write a result to standard output as strict JSON, which has no NaN."""
     print(json.dumps(result, indent=2, allow_nan=False))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
+    """Write a table to standard output, floats with three decimals. With no headings, only the title is written."""
     if title:
         print(printable(title))
     if not headings:

@@ -29,13 +29,23 @@ MAX_DRAWN_SIDE = 8192  # of the turned picture; a larger one is drawn smaller, t
 
 @dataclass(frozen=True)
 class PictureFiles:
+    """One picture's outputs. Only a georeferenced picture has `geojson`, and only `--oriented` writes `labels`."""
+
     drawing: Path
     geojson: Path | None
     labels: Path | None
 
 
 class DetectFiles:
-    """Knows every output before any picture is run."""
+    """The outputs of one `detect --out`, all known before any picture is run.
+
+    Args:
+        out: The folder.
+        images: The pictures, as the user named them.
+        model: Gives the class names, and the fill round a turned picture.
+        angle: What the pictures are turned by, in degrees.
+        oriented: Whether to write YOLO-OBB labels, with a `classes.txt`.
+    """
 
     def __init__(self, out: Path, images: Sequence[str], model: Model, angle: float, oriented: bool) -> None:
         self.model, self.angle, self.oriented = model, angle, oriented
@@ -52,9 +62,11 @@ class DetectFiles:
 
     @property
     def paths(self) -> list[Path]:
+        """Every file that may be written, for `claim_outputs`."""
         return list(filter(None, [self.class_list, *(path for each in self.files for path in vars(each).values())]))
 
     def write(self, index: int, picture: LoadedPicture, found: Detections) -> None:
+        """Write the files of `images[index]`, given that picture and its detections."""
         files, size = self.files[index], (picture.pixels.shape[1], picture.pixels.shape[0])
         if files.labels:
             write_file(files.labels, obb_label_text(found, size, self.angle))

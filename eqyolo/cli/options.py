@@ -70,6 +70,7 @@ def pairs(texts: list[str] | None, option: str) -> dict[str, str] | None:
 
 
 def scale_number(text: str | None) -> float | None:
+    """Read a `--scale` that is not `auto`."""
     try:
         return None if text is None else float(text)
     except ValueError:

@@ -11,13 +11,16 @@ class Notes:
         self._examples: dict[str, object] = {}
 
     def say(self, sentence: str) -> None:
+        """Add a sentence as it is, once."""
         self._counts[sentence] = 0
 
     def count(self, kind: str, example: object, times: int = 1) -> None:
+        """Count `times` events of one kind. Only the first `example` is kept."""
         self._counts[kind] += times
         self._examples.setdefault(kind, example)
 
     def times(self, kind: str) -> int:
+        """Return how many events of a kind were counted."""
         return self._counts[kind]
 
     def lines(self) -> tuple[str, ...]:

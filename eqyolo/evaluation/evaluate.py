@@ -59,7 +59,14 @@ class Evaluation:
     iou_type: Literal["upright", "rotated"] = "upright"
 
     def mean(self, figure: str) -> float:
-        """Average a figure over the classes that have labels."""
+        """Average a figure over the classes that have labels.
+
+        Args:
+            figure: `precision`, `recall`, `ap50` or `ap50_95`.
+
+        Returns:
+            The unweighted mean. A class with no detections counts with a precision of 0.
+        """
         return float(np.mean([getattr(scores, figure) or 0.0 for scores in self.classes if scores.labels]))
 
     @property
@@ -73,7 +80,11 @@ class Evaluation:
         return self.mean("ap50_95")
 
     def as_json(self) -> dict[str, Any]:
-        """Return what `eval --json` prints."""
+        """Give what `eval --json` prints.
+
+        Returns:
+            The attributes as plain values, with `version` and the means `precision`, `recall`, `map50` and `map50_95`.
+        """
         means = {"precision": "precision", "recall": "recall", "map50": "ap50", "map50_95": "ap50_95"}
         return {"version": 1} | {key: self.mean(figure) for key, figure in means.items()} | asdict(self)
 

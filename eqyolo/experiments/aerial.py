@@ -31,6 +31,7 @@ def _parts(test: Dataset) -> dict[str, Dataset]:
 
 
 def paper_table(lab: Lab) -> list[Table]:
+    """Train the three kinds of network on the lab's data, and score its test split by class and by sequence."""
     parts = _parts(open_dataset(lab.own_data, "test"))
 
     def measure(model: Model) -> Figures:

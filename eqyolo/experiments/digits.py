@@ -33,6 +33,7 @@ def quarter_turn_box_error(model: Model, picture: np.ndarray) -> float:
 
 
 def measure(model: Model) -> Figures:
+    """Return a model's mean scores on the test digits at random angles, and its `quarter_turn_box_error`."""
     test = od_mnist("test")
     result = evaluate(model, test, angle=None)
     box_error = np.mean([quarter_turn_box_error(model, item.read()) for item in test.items[:EQUIVARIANCE_SCENES]])
@@ -42,6 +43,7 @@ def measure(model: Model) -> Figures:
 
 
 def paper_figure(lab: Lab) -> list[Table]:
+    """Compare YOLOv8, its smoothed control and Eq-YOLO's three class heads, all with the paper's augmentation."""
     recipes = {
         "YOLOv8": YOLO,
         "YOLOv8, smoothed (control)": replace(EQ, arch="smooth"),
@@ -65,6 +67,7 @@ def paper_figure(lab: Lab) -> list[Table]:
 
 
 def readouts(lab: Lab) -> list[Table]:
+    """Compare Eq-YOLO's three box read-outs, by mAP and by how exactly their boxes follow a quarter turn."""
     names: dict[BoxReadout, str] = {
         "first-orientation": "orientation 0 of four fields",
         "one-field": "four orientations of one field (default)",

@@ -31,11 +31,14 @@ class NotFinished(EqyoloError):
 
 @dataclass(frozen=True)
 class Table:
+    """One table of an experiment's results, with its cells already formatted."""
+
     title: str
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
 
     def markdown(self) -> str:
+        """Return the title and the table as Markdown."""
         lines = [self.headings, ["---"] * len(self.headings), *self.rows]
         return f"{self.title}\n\n" + "".join(
             "| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |\n" for line in lines
@@ -78,6 +81,7 @@ class Lab:
 
     @property
     def own_data(self) -> str:
+        """`data`, for an experiment that cannot run without it. Raises `EqyoloError` if there is none."""
         if self.data is None:
             raise EqyoloError("This experiment needs labelled pictures. Give them with --data.")
         return self.data

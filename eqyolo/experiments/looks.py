@@ -42,6 +42,7 @@ def _found_objects(model: Model, dataset: Dataset) -> list[Subject]:
 
 
 def cell_findings(lab: Lab) -> list[Table]:
+    """Count the cells that fire for each found object, and measure the shape of each output's Grad-CAM."""
     dataset = open_dataset(lab.data or OD_MNIST)
     family = "digits" if dataset.source == OD_MNIST else "aerial"
     firing, shapes = [], []

@@ -32,7 +32,10 @@ def edge_tilt(picture: Picture, box: np.ndarray) -> float:
 
 
 def _along_an_axis(picture: Picture, labels: Labels) -> Labels:
-    """No model chooses them. A slim label is not enough: loosely drawn ones hold cars that are tilted by 15°."""
+    """Return class 0's slim, uncut labels whose edges run along the picture's axes, as rotated boxes.
+
+    The pixels decide, so that the choice favours no model: a slim label may still hold a car that is tilted by 15°.
+    """
     sides = labels.boxes[:, 2:] - labels.boxes[:, :2]
     uncut = (labels.boxes[:, :2] > 1).all(axis=1) & (labels.boxes[:, 2:] < np.array(picture.shape[1::-1]) - 1).all(
         axis=1
@@ -68,6 +71,7 @@ def measure(model: Model, dataset: Dataset) -> np.ndarray:
 
 
 def oriented_boxes(lab: Lab) -> list[Table]:
+    """Give each model a table of its rotated boxes' axis error and IoU against the angle."""
     dataset, tables = open_dataset(lab.own_data), []
     for name in lab.models or ["aerial-eq"]:
         results, rows = measure(load(name, lab.device), dataset), []

@@ -30,6 +30,7 @@ def _measure_on(test: Dataset) -> Callable[[Model], Figures]:
 
 
 def from_scratch(lab: Lab) -> list[Table]:
+    """Train both networks on the lab's oriented labels, and give their rotated AP and their validation curves."""
     test = open_dataset(lab.own_data)
     if not test.oriented:
         raise EqyoloError(
@@ -61,6 +62,7 @@ def from_scratch(lab: Lab) -> list[Table]:
 
 
 def label_counts(lab: Lab) -> list[Table]:
+    """Train both networks on growing shares of the labels, of the lab's data or else of OD-MNIST."""
     if lab.data in (None, OD_MNIST):
         return _digit_counts(lab)
     test, rows = open_dataset(lab.own_data), []

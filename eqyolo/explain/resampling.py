@@ -18,7 +18,7 @@ CUBIC = np.array([[0, -3, 6, -3], [4, 0, -9, 5], [0, 3, 6, -5], [0, 0, -3, 3]], 
 Rows = Float[np.ndarray, "cell channel"]
 Coefficients = tuple[float, ...]  # an affine map's first two rows, which can be a cache's key
 
-_both_models = weak_cache(max_bytes=32_000_000, max_entries=24)  # who are at the same angle one after the other
+_both_models = weak_cache(max_bytes=32_000_000, max_entries=24)  # two models at one angle share their resampling
 
 
 def between_windows(first: Subject, second: Subject) -> Affine:

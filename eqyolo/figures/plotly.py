@@ -49,6 +49,9 @@ def to_plotly(chart: Chart | Diagram, dark: bool | None = False, height: int | N
         chart: What to draw.
         dark: Whether it lies on a dark ground. None gives greys that read on either.
         height: In pixels. By default, what the chart needs.
+
+    Returns:
+        A `plotly.graph_objects.Figure`.
     """
     from plotly.graph_objects import Figure
 

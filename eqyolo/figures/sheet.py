@@ -84,6 +84,9 @@ class Sheet:
             format: `png`, `svg` or `pdf`.
             titles: False leaves out the heading, the remarks and the titles of blocks and charts, for a figure that
                 gets a caption of its own. Axes, legends and the names of rows and columns stay.
+
+        Returns:
+            The bytes of the PNG, SVG or PDF.
         """
         check_names("format", [format], FORMATS)
         from eqyolo.figures.render import render  # Matplotlib's drawing half is slow to import
@@ -93,14 +96,22 @@ class Sheet:
         return render(list(_untitled(self.blocks)), format)
 
     def npz(self) -> bytes:
-        """Return `arrays` as the contents of an NPZ file."""
+        """Pack the numbers behind the view.
+
+        Returns:
+            `arrays`, as the bytes of a compressed NPZ file.
+        """
         file = io.BytesIO()
         arrays: dict[str, Any] = self.arrays
         np.savez_compressed(file, **arrays)
         return file.getvalue()
 
     def csv(self) -> str:
-        """Return the charts' points as CSV, one a row."""
+        """Give the charts' points as a table.
+
+        Returns:
+            CSV with a row for each point: `chart`, `series`, `x`, `y` and `note`.
+        """
         rows: list[Sequence[object]] = [("chart", "series", "x", "y", "note")]
         for chart in self.charts:
             for series in chart.series:

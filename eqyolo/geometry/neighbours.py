@@ -99,7 +99,7 @@ def _passing(chunks: Iterable[tuple[Indices, Indices]], test: Test) -> tuple[Ind
 
 
 def _ranges(starts: Indices, stops: Indices) -> tuple[Indices, Indices]:
-    """Return every number of every range, after the index of the range that it is from."""
+    """For starts (4, 7) and stops (6, 8), return each number's range (0, 0, 1) and the numbers (4, 5, 7)."""
     counts = np.maximum(stops - starts, 0)
     owners = np.repeat(np.arange(len(counts)), counts)
     return owners, np.arange(len(owners)) + (starts + counts - np.cumsum(counts))[owners]

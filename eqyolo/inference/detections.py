@@ -130,13 +130,27 @@ class Detections:
         return self.classes if self.pass_ids is None else self.pass_ids * len(self.class_names) + self.classes
 
     def take(self, chosen: np.ndarray | slice) -> "Detections":
-        """Return those that a mask, a slice or an array of indices picks."""
+        """Select some of the detections.
+
+        Args:
+            chosen: A mask, a slice or an array of indices.
+
+        Returns:
+            Those that it picks, in its order.
+        """
         fields = vars(self)
         return Detections(**fields | {name: fields[name][chosen] for name in ARRAYS if fields[name] is not None})
 
     @staticmethod
     def concatenated(parts: Sequence["Detections"]) -> "Detections":
-        """Return one part after another. An optional array stays if every part that has boxes has it."""
+        """Put several sets of detections one after another, without sorting them.
+
+        Args:
+            parts: At least one. The first gives the class names and the picture's size.
+
+        Returns:
+            All their boxes. An optional array stays if every part that has boxes has it.
+        """
         full = [part for part in parts if len(part)] or parts
         arrays: dict[str, Any] = {}
         for name in ARRAYS:
@@ -146,28 +160,57 @@ class Detections:
 
     @staticmethod
     def joined(parts: Sequence["Detections"]) -> "Detections":
-        """Return the boxes of all parts, strongest first."""
+        """Merge several sets of detections, and sort them by score.
+
+        Args:
+            parts: As for `concatenated`.
+
+        Returns:
+            All their boxes, strongest first.
+        """
         every = Detections.concatenated(parts)
         return every.take(np.argsort(-every.scores, kind="stable"))
 
     def with_nms(self, iou: float) -> "Detections":
-        """Drop each box whose IoU (rotated, if there are corners) with a stronger one of its class is above `iou`."""
+        """Run greedy NMS within each class, by rotated IoU if there are corners.
+
+        Args:
+            iou: A box goes if its IoU with a stronger one that stays is above this.
+
+        Returns:
+            The detections that stay, strongest first.
+        """
         if self.corners is None:
             return self.take(nms(self.boxes, self.groups, iou))
         return self.take(rotated_nms(self.corners, self.groups, iou))
 
     def clipped(self) -> "Detections":
-        """Cut the upright boxes to the picture, and drop those that lie wholly outside it."""
+        """Cut the upright boxes to the picture. Corners stay whole.
+
+        Returns:
+            The detections, less those that lie wholly outside it.
+        """
         boxes = np.minimum(np.maximum(self.boxes, 0), self.size * 2)
         cut, inside = replace(self, boxes=boxes), boxes[:, 2:] > boxes[:, :2]
         return cut if inside.all() else cut.take(inside.all(axis=1))
 
     def upright(self) -> "Detections":
-        """Return them without their corners, so that they are compared as upright boxes."""
+        """Drop the rotated boxes.
+
+        Returns:
+            The same detections with no `corners`, so that NMS and matching go by their upright boxes.
+        """
         return replace(self, corners=None)
 
     def scaled(self, zoom: float) -> "Detections":
-        """Return them in the pixels of the picture resized by `zoom`."""
+        """Follow the picture through a resize.
+
+        Args:
+            zoom: The factor that it is resized by.
+
+        Returns:
+            The detections in the resized picture's pixels, with their cells as they were.
+        """
         octagons, corners = (None if part is None else part * zoom for part in (self.octagons, self.corners))
         size = max(round(self.size[0] * zoom), 1), max(round(self.size[1] * zoom), 1)
         return replace(self, boxes=self.boxes * zoom, octagons=octagons, corners=corners, size=size)
@@ -186,7 +229,11 @@ class Detections:
         return replace(self, boxes=moved_boxes(self.boxes, matrix), corners=corners, octagons=None, size=size)
 
     def to_supervision(self) -> Any:
-        """Return them as `supervision.Detections`, with `class_name` and any `xyxyxyxy` corners in its `data`."""
+        """Convert to supervision's type, which needs that package.
+
+        Returns:
+            `supervision.Detections`, with `class_name` and any `xyxyxyxy` corners in its `data`.
+        """
         try:
             import supervision
         except ImportError:

@@ -23,7 +23,7 @@ TEST_TIME_TURNS = (1, 4, 8)
 VOTE_FLOOR = 0.02  # what a turn must score to count in the mean
 VOTE_IOU = 0.4
 VOTE_LENGTH_RATIO = 1.6  # turning by 45° changes an upright box's longer side by √2 at most
-STRICT_NMS = 0.5  # a looser threshold than this leaves overlapping objects, and would leave two passes' duplicates too
+STRICT_NMS = 0.5  # NMS at a higher IoU would keep two passes' boxes of one object, so `without_duplicates` merges them
 
 Merge = Literal["mean", "max"]
 Detect = Callable[[Canvas, float], Detections]  # takes the score threshold

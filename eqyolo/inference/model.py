@@ -141,31 +141,71 @@ class Model:
         return f"{self.name} was trained to find {SHIPPED.get(self.source) or listing(self.class_names)}{sized}."
 
     def with_threads(self, threads: int) -> "Model":
-        """Return the same model on a CPU runtime that takes this many threads for a pass."""
+        """Put the model on a CPU runtime of its own, as for running two models at once.
+
+        Args:
+            threads: How many a pass takes.
+
+        Returns:
+            A copy. This model is left as it is.
+        """
         twin = copy.copy(self)
         twin.predictor, twin.device = self.predictor.with_threads(threads), CPU
         return twin
 
     def default_scale(self, width: int, height: int) -> float:
-        """Return the scale that the model was trained at; for an Ultralytics model, its letterbox's for this size."""
+        """Give the scale that a picture is run at, unless a call says otherwise.
+
+        Args:
+            width: The picture's, in pixels.
+            height: Likewise.
+
+        Returns:
+            The scale of the model's training or, for an Ultralytics model, that which fits this size into its
+            letterbox.
+        """
         if self.conventions.letterbox:
             return min(self.conventions.letterbox[0] / height, self.conventions.letterbox[1] / width)
         return self.conventions.scale
 
     def resize(self, picture: PictureSource, scale: float | None = None) -> Resized:
-        """Return a picture at this scale, or the model's own, ready to be put on a `Canvas` at any angle."""
+        """Resize a picture once, for any number of angles.
+
+        Args:
+            picture: As for `detect`.
+            scale: What it is resized by. By default, `default_scale`.
+
+        Returns:
+            The picture with the model's fill and lattice, ready for `Canvas(resized, angle)`.
+        """
         pixels = as_picture(picture)
         scale = self.default_scale(pixels.shape[1], pixels.shape[0]) if scale is None else scale
         resized = Resized.of(pixels, scale, self.conventions.fill, letterboxed=self.conventions.letterbox is not None)
         return replace(resized, lattice=self.lattice, min_size=self.predictor.description.input_size or (0, 0))
 
     def tiles(self, canvas: Canvas) -> list[Tile]:
-        """Return the tiles that a canvas is run in: the whole of it, unless it is large."""
+        """Cut a canvas into the parts that take one pass each.
+
+        Args:
+            canvas: The picture at an angle.
+
+        Returns:
+            The tiles, row by row. Only a large canvas has more than one.
+        """
         tiling = self._tiling(canvas)
         return [Tile(canvas.whole, canvas.whole)] if tiling is None else tiling.tiles()
 
     def tile_at(self, canvas: Canvas, x: float, y: float) -> Tile:
-        """Return the tile that answers for a point of a canvas."""
+        """Find the tile that answers for a point.
+
+        Args:
+            canvas: The picture at an angle.
+            x: In the canvas's pixels.
+            y: Likewise.
+
+        Returns:
+            The tile whose core holds the point, or lies nearest to it.
+        """
         tiling = self._tiling(canvas)
         return Tile(canvas.whole, canvas.whole) if tiling is None else tiling.tile_at(x, y)
 
@@ -196,7 +236,15 @@ class Model:
         return self._observed([canvas], window, np.ascontiguousarray(pixels.transpose(2, 0, 1)[None], np.float32))[0]
 
     def look_batch(self, canvases: Sequence[Canvas], window: Window) -> list[Observation]:
-        """Return what `look` gives for the same window of several canvases, from one batch."""
+        """Run the network on several canvases in one batch.
+
+        Args:
+            canvases: Pictures at their angles.
+            window: The part of each to run on.
+
+        Returns:
+            What `look` gives for each.
+        """
         pixels = np.empty((len(canvases), 3, *window.size[::-1]), np.float32)
         for canvas, planes in zip(canvases, pixels, strict=True):
             canvas.render_planes(window, planes)
@@ -239,7 +287,15 @@ class Model:
         return self.look(canvas, self.tile_at(canvas, x, y).window)
 
     def candidates(self, canvases: Sequence[Canvas], conf: float) -> Iterator[list[Detections]]:
-        """Yield, tile by tile, what scores above `conf` before NMS on each of several canvases of one size."""
+        """Run canvases tile by tile, without NMS.
+
+        Args:
+            canvases: One, or several of one size.
+            conf: The score that a box must pass.
+
+        Yields:
+            For one tile after another, its own boxes on each canvas, in the pixels of the turned picture.
+        """
         tiling = self._tiling(canvases[0]) if len(canvases) > 1 else None
         for tile in self.tiles(canvases[0]) if tiling is None else tiling.every_tile():
             if self.strides:
@@ -261,7 +317,15 @@ class Model:
         return replace(found, boxes=boxes, corners=turned, size=canvas.turned_size)
 
     def suppress(self, candidates: Detections, iou: float) -> Detections:
-        """Return what is left of one pass's candidates after the NMS that this model is meant to be read with."""
+        """Run the NMS that this model is meant to be read with: by ProbIoU for Ultralytics' oriented models.
+
+        Args:
+            candidates: Those of one pass, strongest first.
+            iou: The threshold. At 1, every box stays.
+
+        Returns:
+            The boxes that stay.
+        """
         return suppress(candidates, self.predictor.description, iou)
 
     def detect(
@@ -298,7 +362,18 @@ class Model:
         turns: int = 1,
         merge: Merge = "mean",
     ) -> Detections:
-        """Return what `detect` gives, for a picture that is already resized. The arguments are the same."""
+        """Find the objects in a picture that is already resized.
+
+        Args:
+            canvas: The picture at an angle: `Canvas(model.resize(picture), angle)`.
+            conf: The score that a detection must pass.
+            iou: The NMS threshold. By default, the model's own.
+            turns: Test-time rotation, as for `detect`.
+            merge: Likewise.
+
+        Returns:
+            The objects, in the pixels of the turned picture.
+        """
         iou = self.conventions.iou if iou is None else iou
         check_thresholds(conf, iou)
         check_turns(turns, merge)

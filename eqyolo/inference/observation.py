@@ -114,7 +114,14 @@ class Observation:
         return self.boxes_at(slice(None))
 
     def index(self, cell: Cell) -> int:
-        """Return where a cell is in the arrays."""
+        """Find a cell in the arrays.
+
+        Args:
+            cell: One that lies in `window`.
+
+        Returns:
+            Its index along their cell axis.
+        """
         check_cell(cell, self.canvas.size, self.strides)
         strides, rows, cols = self.cells.T
         found = np.flatnonzero((strides == cell.stride) & (rows == cell.row) & (cols == cell.col))
@@ -123,18 +130,39 @@ class Observation:
         return int(found[0])
 
     def cell(self, index: int) -> Cell:
-        """Return the cell at a place in the arrays."""
+        """Undo `index`.
+
+        Args:
+            index: Along the arrays' cell axis.
+
+        Returns:
+            That cell's stride, row and column.
+        """
         return Cell(*self.cells[index].tolist())
 
     def grid(self, stride: int) -> Float[np.ndarray, "row col"]:
-        """Return the best class's score in each cell of one grid."""
+        """Lay out one grid's scores as a map.
+
+        Args:
+            stride: One of `strides`.
+
+        Returns:
+            Rows × columns: the best class's score in each cell.
+        """
         if stride not in self.strides:
             strides = ", ".join(map(str, self.strides))
             raise EqyoloError(f"There is no grid at stride {stride}. The strides are {strides}.")
         return self.best_scores[self.cells[:, 0] == stride].reshape(-1, self.window.size[0] // stride)
 
     def boxes_at(self, indices: np.ndarray | slice) -> Boxes:
-        """Return some cells' upright boxes, in the pixels of the turned picture."""
+        """Decode some cells' upright boxes.
+
+        Args:
+            indices: Along the arrays' cell axis.
+
+        Returns:
+            x1, y1, x2, y2 for each, in the pixels of the turned picture.
+        """
         cells = self.cells[indices]
         boxes = boxes_from_distances(self.distances[:4, indices].T, centres_of(cells), cells[:, :1])
         if (self.distances[:4, indices] < 0).any():  # where it sees nothing, a cell may put its edges out of order
@@ -142,7 +170,14 @@ class Observation:
         return transform(self.canvas.to_turned, boxes.reshape(-1, 2, 2)).reshape(-1, 4)
 
     def corners_at(self, indices: np.ndarray | slice) -> Corners | None:
-        """Return some cells' rotated boxes, in the pixels of the turned picture. None if the model is not oriented."""
+        """Decode some cells' rotated boxes.
+
+        Args:
+            indices: Along the arrays' cell axis.
+
+        Returns:
+            Four corners for each, in the pixels of the turned picture. None if the model is not oriented.
+        """
         if self.rectangles is None:
             return None
         cells = self.cells[indices]
@@ -157,7 +192,15 @@ class Observation:
         return transform(self.canvas.to_turned, centres_of(cells)) @ UNIT_VECTORS.T + reach
 
     def candidates(self, conf: float = DEFAULT_CONF) -> Detections:
-        """Return what scores above `conf`, before suppression."""
+        """Collect the boxes that go into NMS.
+
+        Args:
+            conf: The score that a box must pass.
+
+        Returns:
+            At most 30,000, strongest first. A cell gives one for each class that passes or, if the model's conventions
+            say `best_class_only`, for its best.
+        """
         indices = np.flatnonzero(self.best_scores > conf)
         if self.canvas.angle % 90:  # the corners that an oblique turn adds hold nothing
             indices = indices[self._near_picture(self.cells[indices])]
@@ -176,7 +219,15 @@ class Observation:
         return outside * self.canvas.resized.scale < cells[:, 0]
 
     def answers(self, indices: np.ndarray, classes: np.ndarray) -> Detections:
-        """Return what the given cells say of the given classes, however low they score."""
+        """Read what some cells say of some classes, however low they score.
+
+        Args:
+            indices: Along the arrays' cell axis.
+            classes: A class index for each.
+
+        Returns:
+            A detection for each pair, in the order given.
+        """
         return Detections(
             self.boxes_at(indices),
             self.scores[classes, indices],
@@ -189,7 +240,15 @@ class Observation:
         )
 
     def detections(self, conf: float = DEFAULT_CONF, iou: float | None = None) -> Detections:
-        """Return what scores above `conf` and survives NMS at `iou`, by default the model's own threshold."""
+        """Apply a threshold and NMS to this pass, without running the network again.
+
+        Args:
+            conf: The score that a detection must pass.
+            iou: The NMS threshold. By default, the model's own.
+
+        Returns:
+            The objects, strongest first, clipped to the turned picture.
+        """
         iou = self.conventions.iou if iou is None else iou
         check_thresholds(conf, iou)
         return suppress(self.candidates(conf), self.description, iou).clipped()

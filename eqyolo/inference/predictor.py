@@ -26,6 +26,7 @@ class OwnNms(Conventions):
 
     @property
     def best_class_only(self) -> bool:
+        """False: a head that needs no NMS keeps its best pairs of cell and class, so a cell may give several."""
         return False
 
 

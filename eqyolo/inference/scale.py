@@ -21,9 +21,9 @@ MIN_SIDE = 24
 MAX_SEARCHED_PIXELS = 25_000_000
 CONF = 0.3
 SIZE_TOLERANCE = 0.45  # in log size: a box this far from the training objects' size counts 0.6
-CLUTTER = 3  # objects lie side by side, while the false alarms on one giant stroke cover each other
-HABIT = 1.3  # how much better another scale must look before the models' own is given up
-NEAR_ENOUGH = 0.2  # in log size
+CLUTTER = 3  # a box's weight is exp(−this × `_covered`): false alarms overlap each other, and objects rarely do
+OWN_SCALE_BONUS = 1.3  # another scale must gather this many times the evidence of the models' own
+NEAR_ENOUGH = 0.2  # in log size: a scale this close to the models' own is rounded to it
 LEAST_EVIDENCE = 0.1  # one object that scores 0.62
 CHANCE_EVIDENCE = 0.15  # what false alarms add in each megapixel that is searched
 ENOUGH_EVIDENCE = 0.6  # with less, the probes may have missed where the objects are
@@ -62,7 +62,16 @@ class _Trial:
 
 
 def best_scale(models: Model | Sequence[Model], picture: PictureSource, progress: Progress = silent) -> float:
-    """Return the scale that `search_scale` finds, with the same arguments. On weak evidence it is the model's own."""
+    """Find the scale to give to `detect`, for a picture whose objects are of unknown size.
+
+    Args:
+        models: One model, or several that are to share a scale.
+        picture: As for `Model.detect`.
+        progress: Called with the scales tried and their number.
+
+    Returns:
+        The scale that `search_scale` finds. On weak evidence it is the first model's own.
+    """
     return search_scale(models, picture, progress).scale
 
 
@@ -85,7 +94,7 @@ def search_scale(models: Model | Sequence[Model], picture: PictureSource, progre
 
     def merit(trial: _Trial) -> float:
         # Enlarging shows the probes less of the picture. Making up for all of that would reward false alarms.
-        return trial.evidence / trial.seen**0.5 * (HABIT if trial.scale == own else 1)
+        return trial.evidence / trial.seen**0.5 * (OWN_SCALE_BONUS if trial.scale == own else 1)
 
     def best_of(trials: list[_Trial]) -> _Trial | None:
         return max((trial for trial in trials if trial.evidence >= trial.needed), key=merit, default=None)
@@ -142,7 +151,7 @@ def _try(models: Sequence[Model], picture: Picture, parts: list[Picture], scale:
 
 
 def _covered(found: Detections) -> np.ndarray:
-    """Return how many times over other boxes cover each."""
+    """Return, for each box, the sum of the shares of its area that the other boxes cover."""
     boxes = found.boxes
     pairs = neighbours(
         boxes, np.zeros(len(found), int), lambda one, other: box_intersection(boxes[one], boxes[other]) > 0

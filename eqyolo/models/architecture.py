@@ -41,6 +41,8 @@ BIN_VALUES: dict[Bins, tuple[float, ...]] = {
 
 @dataclass(frozen=True)
 class Architecture:
+    """What a `Detector` is built from. `classes` is their number, and the other choices are as in `Recipe`."""
+
     kind: Kind
     classes: int
     size: Size = "n"
@@ -52,6 +54,7 @@ class Architecture:
 
     @property
     def has_orientations(self) -> bool:
+        """Whether it is an Eq-YOLO, in which every 8 channels are a field."""
         return self.kind == "eq"
 
     @property
@@ -60,10 +63,12 @@ class Architecture:
         return self.has_orientations and self.box_readout != "first-orientation" and not self.oriented
 
     def channels(self, stride: int) -> int:
+        """Return the number of channels in the backbone's and the neck's layers at a stride."""
         if self.size == "lean":
             return LEAN_CHANNELS[stride]
         _, width, most = SIZES[self.size]
         return math.ceil(min(32 * stride, most) * width / 8) * 8
 
     def repeats(self, at_full_depth: int) -> int:
+        """Return the number of bottlenecks in a C2f block that has `at_full_depth` at depth factor 1."""
         return max(round(at_full_depth * SIZES["n" if self.size == "lean" else self.size][0]), 1)

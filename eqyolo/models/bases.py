@@ -28,6 +28,8 @@ UP_TO_FREQUENCY_2 = 6  # of its 8 elements
 
 @dataclass(frozen=True, eq=False)
 class Bases:
+    """The bases of an Eq-YOLO's filters: 6×6 in the stem, and 3×3 in the body."""
+
     stem: Basis
     body: Basis
 

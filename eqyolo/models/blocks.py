@@ -21,6 +21,8 @@ class ConvBlock(nn.Module):
 
 
 class Bottleneck(nn.Module):
+    """Two 3×3 convolutions, to which the input is added if `shortcut`."""
+
     def __init__(self, conv: ConvFactory, channels: int, shortcut: bool) -> None:
         super().__init__()
         self.first = conv(channels, channels, 3)
@@ -33,7 +35,7 @@ class Bottleneck(nn.Module):
 
 
 class C2f(nn.Module):
-    """Split the channels in two, refine one half step by step, and mix everything that was seen on the way."""
+    """YOLOv8's CSP block: split the channels, chain bottlenecks on one half, and mix both halves with every output."""
 
     def __init__(self, conv: ConvFactory, in_channels: int, out_channels: int, repeats: int, shortcut: bool) -> None:
         super().__init__()
@@ -50,7 +52,7 @@ class C2f(nn.Module):
 
 
 class SPPF(nn.Module):
-    """Pool three times in a row, and mix the four reaches."""
+    """Spatial pyramid pooling, fast: pool three times in a row, and mix the input with the three results."""
 
     def __init__(self, conv: ConvFactory, channels: int, pool: nn.Module) -> None:
         super().__init__()

@@ -52,6 +52,8 @@ class Conventions:
 
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
+    """A trainable detector, with its class names and how pictures should reach it."""
+
     detector: Detector
     class_names: tuple[str, ...]
     conventions: Conventions = field(default_factory=Conventions)
@@ -70,11 +72,13 @@ class _Header(BaseModel, extra="ignore", defer_build=True):
 
 
 def write_tensors(path: Path, tensors: dict[str, Tensor], header: dict[str, Any]) -> None:
+    """Write a safetensors file atomically, with `header` as JSON in its metadata."""
     contiguous = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     write_file(path, save(contiguous, {METADATA_KEY: json.dumps(header)}))
 
 
 def read_tensors(path: Path, name: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """Return the tensors and the header that `write_tensors` wrote. `name` is what an error calls the file."""
     try:
         with safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {})[METADATA_KEY])
@@ -86,6 +90,7 @@ def read_tensors(path: Path, name: str) -> tuple[dict[str, Tensor], dict[str, An
 
 
 def bases_tensors(bases: Bases | None) -> dict[str, Tensor]:
+    """Return an Eq-YOLO's bases under the names that they have in a file."""
     return {} if bases is None else {"bases.stem": bases.stem, "bases.body": bases.body}
 
 
@@ -136,6 +141,7 @@ def _reason(error: Exception) -> str:
 
 
 def pop_bases(tensors: dict[str, Tensor]) -> Bases:
+    """Take the bases out of a file's tensors. Raises KeyError or ValueError if they are missing or damaged."""
     stem, body = tensors.pop("bases.stem").float(), tensors.pop("bases.body").float()
     for basis, parity in ((stem, 0), (body, 1)):  # only an even stem and an odd body keep the grids centred
         size = basis.shape[-1] if basis.ndim else 0

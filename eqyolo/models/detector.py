@@ -25,6 +25,8 @@ class Logits(NamedTuple):
 
 
 class Backbone(nn.Module):
+    """YOLOv8's backbone: a stem, four stages that each halve the grid, and SPPF."""
+
     def __init__(self, architecture: Architecture, kit: PlainKit) -> None:
         super().__init__()
         channels = architecture.channels

@@ -28,17 +28,28 @@ class Exportable(Protocol):
     """What `export_onnx` reads of a `Model`."""
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """What an error calls it."""
+
     @property
-    def path(self) -> Path | None: ...
+    def path(self) -> Path | None:
+        """Its own file, which the export never replaces."""
+
     @property
-    def network(self) -> Network | None: ...
+    def network(self) -> Network | None:
+        """Its layers, or None if it shows none."""
+
     @property
-    def class_names(self) -> tuple[str, ...]: ...
+    def class_names(self) -> tuple[str, ...]:
+        """In the order of its scores."""
+
     @property
-    def conventions(self) -> Conventions: ...
+    def conventions(self) -> Conventions:
+        """Its fill, and its scale or letterbox."""
+
     @property
-    def object_size(self) -> float | None: ...
+    def object_size(self) -> float | None:
+        """The median length of its training objects, if that is known."""
 
 
 def export_onnx(checkpoint: Exportable | Checkpoint, path: str | Path, overwrite: bool = False) -> None:

@@ -10,6 +10,8 @@ from eqyolo.models.architecture import ORIENTATIONS
 
 
 class FieldNorm(nn.BatchNorm2d):
+    """escnn's `InnerBatchNorm` on plain tensors: one mean, variance, weight and bias for every 8 of `channels`."""
+
     def __init__(self, channels: int, eps: float, momentum: float) -> None:
         super().__init__(channels // ORIENTATIONS, eps, momentum)
 

@@ -29,27 +29,35 @@ class PlainKit:
         self.architecture = architecture
 
     def conv(self, in_channels: int, out_channels: int, size: int) -> nn.Module:
+        """Return a `size`×`size` convolution with its norm and SiLU, which keeps the grid."""
         return _plain_block(in_channels, out_channels, size)
 
     def stem(self, out_channels: int) -> nn.Module:
+        """Return the first layer, from RGB to stride 2."""
         return _plain_block(3, out_channels, 3, stride=2)
 
     def downsample(self, in_channels: int, out_channels: int) -> nn.Module:
+        """Return a layer that halves the grid."""
         return _plain_block(in_channels, out_channels, 3, stride=2)
 
     def upsample(self) -> nn.Module:
+        """Return a layer without weights that doubles the grid."""
         return Upsample("nearest")
 
     def pool(self) -> nn.Module:
+        """Return SPPF's maximum, which keeps the grid."""
         return nn.MaxPool2d(5, stride=1, padding=2)
 
     def box_tower(self, in_channels: int, hidden: int) -> nn.Module:
+        """Return the hidden layers of a head's box branch, which end in `hidden` channels."""
         return nn.Sequential(self.conv(in_channels, hidden, 3), self.conv(hidden, hidden, 3))
 
     def box_readout(self, hidden: int) -> nn.Module:
+        """Return the layer from those to a logit for each direction and bin."""
         return nn.Conv2d(hidden, 4 * len(BIN_VALUES[self.architecture.bins]), 1)
 
     def rectangle_readout(self, hidden: int) -> nn.Module:
+        """Return the layer from those to the 6 numbers that `decode.rectangles_from_logits` reads."""
         return nn.Conv2d(hidden, 6, 1)
 
     def class_branch(self, in_channels: int, hidden: int, classes: int) -> tuple[nn.Module, nn.Module]:
@@ -92,7 +100,7 @@ class EquivariantKit(SmoothKit):
         return ConvBlock(conv, FieldNorm(out_channels, NORM_EPS, NORM_MOMENTUM))
 
     def box_tower(self, in_channels: int, hidden: int) -> nn.Module:
-        # A 1×1 for YOLOv8's second 3×3, here and in the class branch, pays for the time that blur and stem take.
+        # YOLOv8's second 3×3 is a 1×1 here and in the class branch, which saves the time that blur and stem add.
         return nn.Sequential(self.conv(in_channels, hidden, 3), self.conv(hidden, hidden, 1))
 
     def box_readout(self, hidden: int) -> nn.Module:
@@ -119,6 +127,7 @@ class EquivariantKit(SmoothKit):
 
 
 def kit_for(architecture: Architecture, bases: Bases | None) -> PlainKit:
+    """Return the kit of an architecture's kind. Only Eq-YOLO needs `bases`."""
     if architecture.has_orientations:
         assert bases is not None, "Eq-YOLO is built on bases"
         return EquivariantKit(architecture, bases)

@@ -10,6 +10,8 @@ from eqyolo.models.steerable import Filters, SteerableConv, pointwise_basis
 
 
 class OrientationMax(nn.Module):
+    """Group pooling: each field's maximum over its 8 orientations, which a turn does not change."""
+
     def forward(self, features: Tensor) -> Tensor:
         return features.unflatten(1, (-1, ORIENTATIONS)).amax(dim=2)
 

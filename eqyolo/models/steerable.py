@@ -20,6 +20,7 @@ def turn_fields(features: Float[Tensor, "*batch channel height width"], quarter_
 
 
 def pointwise_basis() -> Basis:
+    """Return the basis of a 1×1 filter: one element, the same in all 8 turned copies."""
     return torch.ones(1, ORIENTATIONS, 1, 1)
 
 

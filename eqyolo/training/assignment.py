@@ -12,7 +12,9 @@ from eqyolo.training.overlap import TINY, complete_iou, in_frame, rectangle_iou
 CELLS_PER_OBJECT = 10
 SCORE_POWER = 0.5
 OVERLAP_POWER = 6.0
-THIN = 10  # pixels; a narrower box and its answers grow alike, or half a pixel of error would halve their scores
+# Pixels. A thinner label and its cells' boxes are padded by the same amount before their IoU is taken. Otherwise half a
+# pixel of error would halve the score that those cells learn.
+THIN = 10
 LEAST_REACH = 0.71 * STRIDES[0]  # a circle of this radius holds a cell's centre, wherever it lies
 
 
@@ -28,6 +30,7 @@ class Targets:
     labelled: Bool[Tensor, "batch class"]  # the classes that each picture's data set labels
 
     def to(self, device: torch.device) -> "Targets":
+        """Return the same targets on a device."""
         return Targets(*(tensor.to(device) for tensor in vars(self).values()))
 
 
@@ -45,6 +48,7 @@ class Assignment:
 
 
 def inside(boxes: Float[Tensor, "batch box 4"], centres: Float[Tensor, "cell 2"]) -> Bool[Tensor, "batch box cell"]:
+    """Mark, for each box, the cells whose centres lie strictly within it."""
     x, y = centres.T
     left, top, right, bottom = boxes[..., None].unbind(dim=2)
     return (left < x) & (x < right) & (top < y) & (y < bottom)
@@ -66,7 +70,7 @@ def _cells_within(boxes: Float[Tensor, "box 4"], cells: Float[Tensor, "cell 3"])
 
 
 def _runs(lengths: Int[Tensor, " run"]) -> tuple[Tensor, Tensor]:
-    """Lay runs end to end, and return each element's run and its place in it."""
+    """For lengths (2, 3), return each element's run (0, 0, 1, 1, 1) and its place in that run (0, 1, 0, 1, 2)."""
     run = torch.repeat_interleave(lengths)
     return run, torch.arange(len(run), device=run.device) - (lengths.cumsum(dim=0) - lengths)[run]
 
@@ -97,7 +101,7 @@ def assign(
     """
     present = targets.classes >= 0
     pictures, truths, classes = present.nonzero()[:, 0], targets.boxes[present], targets.classes[present]
-    # A thin box could fall between all centres. Near the border of two cells, both must learn it, or each is unsure.
+    # Each box is widened to LEAST_REACH, so a thin one holds a cell's centre, or both if it lies between two.
     middles = (truths[:, :2] + truths[:, 2:]) / 2
     halves = ((truths[:, 2:] - truths[:, :2]) / 2).clamp(min=LEAST_REACH)
     target, cell = _cells_within(torch.cat([middles - halves, middles + halves], dim=-1), cells)
@@ -109,7 +113,7 @@ def assign(
         target, cell = target[within], cell[within]
     picture = pictures[target]
 
-    # An estimated box meets the cell's half way, so that the estimate's error does not lower the cell's score.
+    # An estimated box is first averaged with the cell's, so that the estimate's error lowers the cell's score less.
     estimated, found = targets.estimated[present], boxes[picture, cell]
     growth = (THIN - (truths[:, 2:] - truths[:, :2])).clamp(min=0)[target] / 2
     growth = torch.cat([-growth, growth], dim=1)

@@ -20,20 +20,23 @@ from eqyolo.training.scenes import Scene
 from eqyolo.training.turns import Turns
 
 SIZE_RANGE = (0.5, 1.6)
-STRETCH = 0.15
-ALIASING_SCALE = 0.55
+STRETCH = 0.15  # the largest change in the log of the aspect ratio
+ALIASING_SCALE = 0.55  # a crop that shrinks the stored picture more than this is cut from its half-size copy
 OBJECT_SHARE = 0.7  # of the crops; the rest fall anywhere, to learn the background
 MIN_VISIBLE = 0.5  # of a cut object's area; with less, it is neither object nor background
 WHOLE = 0.8  # of a cut object's area; with less, its rectangle is not asked for
 REPHOTOGRAPHED_SHARE = 0.7
-SQUARE_SHARE = 0.6  # of the crops of upright labels keep to quarter turns, since only those show the true boxes
+SQUARE_SHARE = 0.6  # the crops of upright labels that get only quarter turns, which keep their boxes exact
 INVERTED_SHARE = 0.4
 POOL_BYTES = 600_000_000
 NEW_PICTURES_PER_STEP = 2
 
 
 def _visit_weights(labels: Labels, class_counts: np.ndarray) -> np.ndarray:
-    """Visit rare classes more often, and each of many alike in one picture (a car park, a depot) less often."""
+    """Return how often to centre a crop on each object: (its class's count)^−0.4 × (that count in its picture)^−0.5.
+
+    So rare classes come up more often, and a full car park does not swamp the other pictures.
+    """
     classes = labels.classes[~labels.crowd]
     weights = np.zeros(len(labels))
     weights[~labels.crowd] = class_counts[classes] ** -0.4 * np.bincount(classes)[classes] ** -0.5
@@ -87,11 +90,13 @@ class CropScenes:
         return pixels, cv2.resize(pixels, (-(-size[0] // 2), -(-size[1] // 2)), interpolation=cv2.INTER_AREA)
 
     def draw(self, step: int, random: np.random.Generator) -> Scene:
+        """Return a crop at a random size, with its labels. `step` decides which pictures are in the pool."""
         index, centre = self._choose_place(step, random)
         crop, matrix = self._crop(index, centre, np.exp(random.uniform(*np.log(SIZE_RANGE))), random)
         return self._scene(crop, self.items[index].labels, matrix)
 
     def draw_at(self, zoom: float, step: int, random: np.random.Generator) -> Picture:
+        """Return a crop without labels, whose objects are `zoom` times their usual size."""
         return self._crop(*self._choose_place(step, random), zoom, random)[0]
 
     def _choose_place(self, step: int, random: np.random.Generator) -> tuple[int, np.ndarray]:

@@ -34,6 +34,7 @@ class TrainingSet:
 
     @property
     def object_count(self) -> int:
+        """The labels in `training`, crowds aside."""
         return sum(int((~item.labels.crowd).sum()) for item in self.training.items)
 
 

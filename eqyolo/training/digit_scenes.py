@@ -12,7 +12,7 @@ from eqyolo.training.turns import Turns
 PATCH = 44  # holds the largest digit at any angle
 PIXELS_PER_DIGIT = 30**2
 SIZE_RANGE = (0.8, 1.25)
-STRETCH = 0.15
+STRETCH = 0.15  # the largest change in the log of the aspect ratio
 WOBBLE_PIXELS = 1.3
 WOBBLE_KNOTS = 6
 RULED_SHARE = 0.25  # of the 1s
@@ -27,6 +27,14 @@ def _ruled_one(random: np.random.Generator) -> Glyph:
 
 
 class DigitScenes:
+    """`Scenes` that are generated afresh from MNIST's training digits.
+
+    Args:
+        size: A scene's side.
+        turns: How each digit may be turned and mirrored.
+        fraction: The share of each class's digits to use.
+    """
+
     def __init__(self, size: int, turns: Turns, fraction: float = 1.0) -> None:
         digits = glyphs("train")
         self.digits = digits[:, : max(round(fraction * digits.shape[1]), 1)]
@@ -35,9 +43,11 @@ class DigitScenes:
 
     @property
     def object_count(self) -> int:
+        """How many different digits the scenes are made from."""
         return self.digits.shape[0] * self.digits.shape[1]
 
     def draw(self, step: int, random: np.random.Generator) -> Scene:
+        """Return a scene of distorted digits, usually as many as fit. Only `random` decides it, not `step`."""
         most = max(self.size**2 // PIXELS_PER_DIGIT, 1)
         count = most if random.random() < 0.85 else random.integers(1, most + 1)
         classes = random.integers(len(self.digits), size=count)
@@ -51,6 +61,7 @@ class DigitScenes:
         return Scene(picture, labels, rectangles_from_corners(labels.corners))
 
     def draw_at(self, zoom: float, step: int, random: np.random.Generator) -> Picture:
+        """Return a scene with its digits at `zoom` times their size: shrunk and repeated, or a part enlarged."""
         picture = self.draw(step, random).picture
         if zoom < 1:
             small = cv2.resize(picture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)

@@ -27,12 +27,14 @@ from eqyolo.training.sizing import Sizing, choose_sizing
 from eqyolo.training.turns import Turns
 
 DIGIT_CROP = 96
-NEGATIVE_EVERY = 6  # crops
+NEGATIVE_EVERY = 6  # with backgrounds or clutter, one crop in this many holds no object
 PHOTO_SIDE = 640  # backgrounds are brought to this size, whatever the camera
 
 
 @dataclass(frozen=True, eq=False)
 class Feed:
+    """Draws a run's batches. `shares` says how often each data set's `scenes` are drawn from."""
+
     recipe: Recipe  # with the data's choices filled in
     sets: Sequence[TrainingSet]
     backgrounds: Dataset | None
@@ -43,10 +45,12 @@ class Feed:
 
     @property
     def class_names(self) -> tuple[str, ...]:
+        """The model's classes: those of all the data sets, pooled by name."""
         return self.sets[0].training.class_names
 
     @property
     def object_count(self) -> int:
+        """How many labelled objects the run learns from."""
         if isinstance(self.scenes[0], DigitScenes):
             return self.scenes[0].object_count
         return sum(each.object_count for each in self.sets)
@@ -59,6 +63,7 @@ class Feed:
 
     @property
     def notes(self) -> list[str]:
+        """Lines for the user on reading the data and choosing its scale, each once."""
         return list(dict.fromkeys([*(note for each in self.datasets for note in each.notes), *self.sizing.notes]))
 
     def batch(self, step: int, members: range) -> tuple[Float[Tensor, "batch 3 size size"], Targets]:

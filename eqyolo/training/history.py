@@ -40,7 +40,11 @@ class History:
         self.sheet()._ipython_display_()
 
     def sheet(self) -> Sheet:
-        """Return the curves as a figure. Each point of the loss is the mean over a run of steps."""
+        """Plot the loss and the validations against the step.
+
+        Returns:
+            The figure. Each of the loss's points, at most 200, is the mean over consecutive steps.
+        """
         runs = np.array_split(np.arange(len(self.losses)), min(PLOTTED_POINTS, len(self.losses)))
         losses = np.array(self.losses)
         loss = Series("loss", [float(run[-1] + 1) for run in runs], [float(losses[run].mean()) for run in runs])
@@ -57,7 +61,12 @@ class History:
         return Sheet("Training", notice, [Block("", charts, len(charts))], {"losses": losses})
 
     def csv(self) -> str:
-        """Return a row for each step. The last three columns are filled where it was validated."""
+        """Give the curves as a table.
+
+        Returns:
+            CSV with a row for each step: `step` and `loss` and, where it was validated, `val_map50`, `val_map50_95` and
+            `seconds`.
+        """
         columns = [dict(points) for points in (self.validations, self.strict_validations, self.times)]
         rows = [(step, loss, *(each.get(step, "") for each in columns)) for step, loss in enumerate(self.losses, 1)]
         return csv_text([("step", "loss", "val_map50", "val_map50_95", "seconds"), *rows])
@@ -70,6 +79,7 @@ def curve_paths(out: Path) -> tuple[Path, Path]:
 
 
 def save_curves(history: History, out: Path) -> None:
+    """Write the CSV and the plot beside the checkpoint `out`."""
     table, plot = curve_paths(out)
     write_file(table, history.csv())
     write_file(plot, history.sheet().render("png"))

@@ -20,13 +20,15 @@ DISTRIBUTION_WEIGHT = 1.5
 CLASS_WEIGHT = 2.0  # YOLOv8's 0.5 is made for far longer runs
 RECTANGLE_WEIGHT = 7.5
 UPRIGHT_SHARE = 0.3  # of the upright terms' weight, on an object that has a rectangle
-GUIDE_WEIGHT = 0.25
-SQUARENESS = 8  # a rectangle a quarter longer than wide has an axis for certain
+GUIDE_WEIGHT = 0.25  # of a rectangle's errors in centre, sides and axis, beside 1 − IoU
+SQUARENESS = 8  # an axis that is 90° off costs this × log(length / width), up to the full 2 from a ratio of 1.28
 SPAN_RANGE = (0.7, 1.1)  # how much of an upright label's side a rectangle may span
 
 
 @dataclass(frozen=True)
 class Loss:
+    """The terms of a batch's loss, before their weights: complete IoU, DFL, cross-entropy, and the rotated boxes'."""
+
     overlap: Tensor
     distribution: Tensor
     classes: Tensor
@@ -34,6 +36,7 @@ class Loss:
 
     @property
     def total(self) -> Tensor:
+        """The weighted sum, which training minimises."""
         upright = OVERLAP_WEIGHT * self.overlap + DISTRIBUTION_WEIGHT * self.distribution
         return upright + CLASS_WEIGHT * self.classes + RECTANGLE_WEIGHT * self.rectangles
 

@@ -21,11 +21,14 @@ LETTERS_UNLIKE_DIGITS = list("AEFHKMNRWXYefhkmwx#%&@ ")
 
 @dataclass(frozen=True, eq=False)
 class Negatives:
+    """A source of scenes with a side of `size`, in which every cell is background."""
+
     size: int
     photos: Scenes | None
     clutter_of: Sequence[Scenes]  # the training scenes, to show at wrong scales; empty for no clutter
 
     def draw(self, step: int, random: np.random.Generator) -> Scene:
+        """Return a crop of a background photo, a training scene at a wrong scale, made-up text or a texture."""
         if self.photos and (not self.clutter_of or random.random() < PHOTO_SHARE):
             crops = [self.photos.draw_at(_log_uniform(PHOTO_ZOOMS, random), step, random) for _ in range(2)]
             return Scene(max(crops, key=_detail))  # much of a photo is blank, and teaches nothing

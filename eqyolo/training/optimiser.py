@@ -38,6 +38,7 @@ def orthogonalise(matrices: Inexact[Tensor, "matrix row col"], dtype: torch.dtyp
 
 
 def whiten_filters(gradient: Float[Tensor, "out in size size"], dtype: torch.dtype) -> Tensor:
+    """Return Muon's direction for a plain convolution: its gradient as one `out × rest` matrix, orthogonalised."""
     channels_last = gradient.permute(0, 2, 3, 1)
     return orthogonalise(channels_last.flatten(1)[None], dtype).reshape(channels_last.shape).permute(0, 3, 1, 2)
 
@@ -53,6 +54,13 @@ def whiten_coefficients(gradient: Float[Tensor, "out_field in_field 8 element"])
 
 
 class Optimiser:
+    """Muon for every `ConvBlock`'s filters but the stem's, and AdamW for the other parameters.
+
+    Args:
+        detector: What is trained.
+        matrix_dtype: The precision in which plain filters' gradients are orthogonalised.
+    """
+
     def __init__(self, detector: Detector, matrix_dtype: torch.dtype) -> None:
         self.detector = detector
         self.matrix_dtype = matrix_dtype
@@ -65,6 +73,7 @@ class Optimiser:
 
     @torch.no_grad()
     def step(self, rate: float) -> None:
+        """Clip the gradients, update the weights at this learning rate, and clear the gradients."""
         nn.utils.clip_grad_norm_(self.detector.parameters(), GRADIENT_NORM_LIMIT, foreach=True)
         for conv, filters, momentum in zip(self.convs, self.filters, self.momenta, strict=True):
             assert filters.grad is not None

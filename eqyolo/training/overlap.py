@@ -37,8 +37,9 @@ def in_frame(points: Float[Tensor, "pair point 2"], frames: Float[Tensor, "pair 
 def rectangle_iou(first: Float[Tensor, "pair 5"], second: Float[Tensor, "pair 5"]) -> Float[Tensor, " pair"]:
     """Return the exact IoU of rotated rectangles.
 
-    Pressing one's outline into the other leaves the outline of what they share. That bends a side only where it
-    crosses one of the other's four lines, so the shoelace formula over those points gives the area.
+    In the second's frame, clamping the first's outline to the second's extent gives the outline of their intersection.
+    A clamped side bends only where it crosses one of the four limits, so the shoelace formula over the corners and
+    those crossings gives the area.
     """
     corners, half = in_frame(rectangle_corners(first, torch), second), second[:, None, 2:4] / 2
     sides = corners.roll(-1, dims=1) - corners

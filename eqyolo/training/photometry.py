@@ -10,6 +10,7 @@ GREY_AXIS = np.ones(3) / np.sqrt(3)
 
 
 def rephotograph(crop: Picture, random: np.random.Generator) -> Picture:
+    """Return a crop with random colour, light, sharpness, noise and JPEG artefacts."""
     pixels = _relight(_recolour(crop.astype(np.float32) / 255, random), random)
     pixels = _refocus(pixels, random)
     if random.random() < 0.4:

@@ -12,6 +12,7 @@ LEAST_SHARE = 0.2
 
 
 def is_grey(picture: Picture) -> bool:
+    """Return whether a picture's colour channels differ by under one level on average, in a sample of its pixels."""
     return bool(np.abs(np.diff(picture[::7, ::7].astype(np.int16))).mean() < 1)
 
 

@@ -25,11 +25,14 @@ class CannotResume(EqyoloError):
 
 
 def resume_path(out: Path) -> Path:
+    """Return where the unfinished run of the checkpoint `out` is saved."""
     return out.with_name(out.name + ".resume")
 
 
 @dataclass(frozen=True, eq=False)
 class SavedRun:
+    """What a resume file holds. `tensors` are the weights and the optimiser's state, as `Trainer.state` gives them."""
+
     path: Path
     version: int
     settings: dict[str, Any]
@@ -37,14 +40,14 @@ class SavedRun:
     tensors: dict[str, Tensor]
 
     def recipe_for(self, recipe: Recipe) -> Recipe:
-        """Return the recipe to go on with. A run of version 1 keeps what the defaults of its day chose."""
+        """Return the recipe to go on with. What it leaves open, a run of version 1 takes from its saved settings."""
         if self.version > 1:
             return recipe
         chosen = {name: self.settings.get(name) for name in CHOSEN_FROM_DATA if getattr(recipe, name) is None}
         return replace(recipe, **chosen, **{name: bool(getattr(recipe, name)) for name in NEW_IN_VERSION_2})
 
     def network_for(self, architecture: Architecture, bases: Bases | None) -> tuple[Architecture, Bases | None]:
-        """Return the network that the saved tensors belong to, given the one that would be built today."""
+        """Return the architecture and bases that the saved tensors belong to, given those of a new run."""
         if self.version > 1:
             return architecture, bases
         return replace(architecture, bins="whole"), bases and bases.smoother()
@@ -62,6 +65,7 @@ class SavedRun:
 
 
 def read_run(path: Path) -> SavedRun:
+    """Read a resume file of any version, or raise `CannotResume`."""
     try:
         tensors, header = read_tensors(path, str(path))
     except EqyoloError as error:
@@ -76,9 +80,11 @@ def read_run(path: Path) -> SavedRun:
 
 
 def damaged(path: Path) -> CannotResume:
+    """Return the error for a resume file whose contents do not fit together."""
     return CannotResume(f"{path} is damaged, and its run cannot go on.")
 
 
 def write_run(path: Path, version: int, settings: dict[str, Any], history: History, state: dict[str, Tensor]) -> None:
+    """Save a run atomically. The arguments are as in `SavedRun`, with `state` for its tensors."""
     header = {"format": "resume", "version": version, "settings": settings, "history": asdict(history)}
     write_tensors(path, state, header)

@@ -18,6 +18,8 @@ NO_LABELS = Labels.of_boxes([], [])
 
 @dataclass(frozen=True, eq=False)
 class Scene:
+    """A square training picture, with its labels in its own pixels."""
+
     picture: Picture
     labels: Labels = NO_LABELS
     rectangles: Float[np.ndarray, "object 5"] | None = None  # all 0 for an object that has none

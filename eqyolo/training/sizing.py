@@ -15,8 +15,8 @@ from eqyolo.training.datasets import TrainingSet
 from eqyolo.training.recipe import Recipe
 
 OBJECT_SIZES = (20, 80)  # a new network's pictures are resized until the median object's length lies in this range
-THIN_WIDTH = 18  # within that, they are resized until a tenth of the objects is narrower than this,
-MOST_ENLARGED = 1.5  # unless that takes more than this
+THIN_WIDTH = 18  # within that range, the scale brings the 10th percentile of the objects' widths to this
+MOST_ENLARGED = 1.5  # the largest scale that THIN_WIDTH may ask for
 KNOWN_SIZES = 3.0  # a trained model knows next to nothing of objects this many times larger or smaller than its own
 CROP_SIZES = (128, 320)
 CROP_LENGTHS = 1.2  # a crop's side, over the length that 95% of the objects stay under
@@ -24,6 +24,8 @@ CROP_LENGTHS = 1.2  # a crop's side, over the length that 95% of the objects sta
 
 @dataclass(frozen=True)
 class Sizing:
+    """The scales and the crop that `choose_sizing` settled on, with its notes for the user."""
+
     conventions: Conventions  # for the checkpoint
     scales: tuple[float | None, ...]  # of each data set; None where the letterbox decides for each picture
     crop: int
@@ -31,6 +33,7 @@ class Sizing:
     notes: tuple[str, ...]
 
     def scale_of(self, source: int, item: Item) -> float:
+        """Return what a picture of data set number `source` is resized by."""
         return self.scales[source] or _fitted(self.conventions, item)
 
 
@@ -68,7 +71,7 @@ def choose_sizing(sets: Sequence[TrainingSet], recipe: Recipe, start: Checkpoint
 
 
 def _scale_for_new_network(data: TrainingSet, median: float) -> float:
-    """The finest grid has cells of 8 px, and parts neighbours well only if each is two cells wide."""
+    """Return the scale at which thin objects are about two cells of stride 8 wide, which tells neighbours apart."""
     corners = np.concatenate([item.labels.corners[~item.labels.crowd] for item in data.training.items])
     thin = max(float(np.percentile(rectangles_from_corners(corners)[:, 3], 10)), 1e-3)
     scale = float(np.clip(min(THIN_WIDTH / thin, MOST_ENLARGED) * median, *OBJECT_SIZES) / median)

@@ -53,6 +53,17 @@ def _architecture(recipe: Recipe, class_count: int, start: Checkpoint | None) ->
 def starting_detector(
     recipe: Recipe, class_names: tuple[str, ...], start: Checkpoint | None, saved: SavedRun | None = None
 ) -> Detector:
+    """Build the network to train, seeded by the recipe.
+
+    Args:
+        recipe: With the data's choices filled in.
+        class_names: The data's classes.
+        start: The model that is fine-tuned, whose weights are copied wherever they fit.
+        saved: The run that is resumed. It fixes only the network's shape: `Trainer.restore` loads its weights.
+
+    Returns:
+        The detector, on the CPU.
+    """
     architecture = _architecture(recipe, len(class_names), start)
     bases = start.detector.bases if start else shipped_bases() if architecture.has_orientations else None
     if bases and not start and (architecture.band_limited or not architecture.oriented):

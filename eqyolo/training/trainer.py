@@ -12,7 +12,7 @@ from eqyolo.training.assignment import Targets
 from eqyolo.training.loss import detection_loss
 from eqyolo.training.optimiser import Optimiser
 
-FULL_MOMENTUM_RATE = 3e-4  # below this rate the norms' statistics slow down with the weights, so no rate, no change
+FULL_MOMENTUM_RATE = 3e-4  # below this rate the norms' momentum falls in proportion, so a tiny rate changes nothing
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:
@@ -25,6 +25,15 @@ def fast_dtype(device: torch.device) -> torch.dtype:
 
 
 class Trainer:
+    """Takes training steps, with the gradients averaged over the replicas.
+
+    Args:
+        detector: It is moved to `device`, and trained in place.
+        device: Where the steps run.
+        replicas: The processes that share each batch.
+        rate: The peak learning rate.
+    """
+
     def __init__(self, detector: Detector, device: torch.device, replicas: Replicas, rate: float) -> None:
         self.detector = detector.to(device).train()
         for module in detector.modules():

@@ -10,6 +10,8 @@ from eqyolo.errors import EqyoloError
 
 @dataclass(frozen=True)
 class Turns:
+    """A distribution of turns, each with random flips along x and y if `mirrors`."""
+
     quarters: bool  # a random number of quarter turns,
     within: float  # then up to this many degrees either way
     mirrors: bool
@@ -29,6 +31,7 @@ class Turns:
         return Turns(self.quarters or self.within == 180, 0.0, self.mirrors)
 
     def draw(self, random: np.random.Generator) -> Float[np.ndarray, "2 2"]:
+        """Return the matrix of one random turn and flip, which acts on (x, y)."""
         degrees = 90 * random.integers(4) * self.quarters + random.uniform(-self.within, self.within)
         cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
         flips = 1 - 2 * random.integers(2, size=2) * self.mirrors

@@ -51,7 +51,7 @@ class ScoreTable:
     def change(self, metric: str, trials: Sequence[Trial], before: Sequence[Trial]) -> Estimate:
         """Return a metric's mean over some trials, less that over others."""
         now, then = (self.draws(metric, some).mean(axis=0) for some in (trials, before))
-        size = SampleSize(self.size().units) if trials == before else self.size()  # no change is then certain
+        size = SampleSize(self.size().units) if trials == before else self.size()  # the change is then exactly 0
         return Estimate.of_change(now - then, size)
 
     def swing(self, metric: str, trials: Sequence[Trial]) -> Swing:

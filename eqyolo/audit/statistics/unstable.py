@@ -74,7 +74,7 @@ class UnstablePool:
         self.pool = sorted(self.pool, key=lambda candidate: -candidate.instability)[:POOL]
 
     def chosen(self) -> list[UnstableCandidate]:
-        """Return the least stable first, but not one car in six frames of a video."""
+        """Return up to `SHOWN` objects, least stable first, with a discount on repeats of a sequence or a class."""
         left, chosen = list(self.pool), list[UnstableCandidate]()
         seen: Counter[str | int] = Counter()
         while left and len(chosen) < SHOWN:

@@ -30,6 +30,7 @@ class Annotation:
 
     @classmethod
     def of_polygon(cls, where: str, class_id: str, outline: Outline, crowd: bool = False) -> "Annotation":
+        """Make the label of a polygon. One of four points also gives `corners`."""
         outline = open_ring(outline)
         return cls(where, class_id, box_round(outline), outline, crowd, outline if len(outline) == 4 else None)
 
@@ -53,11 +54,13 @@ class LabelFile:
 
 
 def box_round(outline: Outline) -> Box:
+    """Return the upright box round a polygon."""
     left, top, right, bottom = bounds(outline).tolist()
     return left, top, right, bottom
 
 
 def box_corners(box: Box) -> Outline:
+    """Return an upright box's four corners, clockwise on screen from the top left."""
     return np.array(box, float)[BOX_CORNERS]
 
 
@@ -74,6 +77,7 @@ def open_ring(outline: Outline) -> Outline:
 
 
 def hull(points: Outline) -> Outline:
+    """Return the points that make up the convex hull, in order round it."""
     return points[cv2.convexHull(points.astype(np.float32), returnPoints=False).ravel()]
 
 

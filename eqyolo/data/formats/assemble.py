@@ -36,6 +36,7 @@ class Entry:
 
 
 def header_or_note(path: Path, notes: Notes) -> Header | None:
+    """Return a picture's header and pass its notes on or, if it cannot be read, note that and return None."""
     try:
         header = read_header(path)
     except EqyoloError as error:
@@ -83,7 +84,10 @@ def _check_pixels(entries: list[Entry]) -> None:
 
 
 def _settle_outlines(entries: list[Entry], notes: Notes) -> None:
-    """Decide whether level boxes are rotated boxes at 0°, or upright boxes, by the company they keep."""
+    """Decide from the rest of the split whether boxes at 0° are oriented labels or upright ones.
+
+    CVAT's are oriented if any of them is turned. Polygons are upright if there are many, and all are level rectangles.
+    """
     outlined = [each for entry in entries for each in entry.annotations if each.outline is not None]
     if any(each.rotatable for each in outlined):
         for entry in entries:

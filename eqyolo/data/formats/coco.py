@@ -35,6 +35,7 @@ REMEDY = "Give each box's four corners as its segmentation, or its turn as attri
 
 
 def read_coco(file: Path, content: dict[str, Any], reading: Reading) -> Dataset:
+    """Return the data set that a COCO file describes, given its parsed `content`."""
     notes = reading.notes
     with required(str(file)):
         images = _images(file, content["images"])

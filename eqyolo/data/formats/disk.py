@@ -54,6 +54,7 @@ def is_label_folder(name: str) -> bool:
 
 
 def subfolders(folder: Path) -> list[Path]:
+    """Return the folders among a folder's `children`."""
     return [folder / entry.name for entry in _entries(folder) if entry.is_dir()] if folder.is_dir() else []
 
 
@@ -83,6 +84,7 @@ def _entries(folder: Path) -> list[os.DirEntry[str]]:
 
 
 def is_picture(path: Path) -> bool:
+    """Tell by a file's suffix alone whether it is a picture."""
     return path.suffix.lower() in PICTURE_SUFFIXES
 
 
@@ -114,6 +116,7 @@ def find_moved(parts: tuple[str, ...], folder: Path) -> Path | None:
 
 
 def absolute(path: Path) -> Path:
+    """Return a path from the root, without `..` and with its links unresolved."""
     return Path(os.path.abspath(path))  # noqa: PTH100  # resolving a link would take a picture away from its label
 
 
@@ -133,6 +136,7 @@ def recording_reads() -> Iterator[list[Path]]:
 
 
 def read_bytes(path: Path) -> bytes:
+    """Read a file, and list it for `recording_reads`."""
     _files_read.get([]).append(absolute(path))
     return path.read_bytes()
 
@@ -148,6 +152,7 @@ def contains(path: Path, pattern: re.Pattern[bytes]) -> bool:
 
 
 def read_text(path: Path) -> str:
+    """Read a Unicode file, or raise `UnreadableFileError`."""
     data = read_bytes(path)
     try:
         return data.decode(json.detect_encoding(data))  # UTF-8 or UTF-16, with or without a byte-order mark
@@ -163,6 +168,7 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
 
 
 def read_json(path: Path) -> Any:
+    """Parse a JSON file, or raise `UnreadableFileError`."""
     try:
         return json.loads(read_text(path))
     except json.JSONDecodeError as error:

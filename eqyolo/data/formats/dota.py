@@ -28,6 +28,7 @@ def is_dota_line(line: str) -> bool:
 
 
 def read_dota(path: Path, reading: Reading) -> LabelFile:
+    """Return a file's labels. Its header lines are passed over, and difficult objects are marked as crowds."""
     found = LabelFile()
     for line_number, line in read_lines(path):
         where = f"{path}, line {line_number}"

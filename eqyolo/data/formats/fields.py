@@ -31,14 +31,17 @@ def required(where: str) -> Iterator[None]:
 
 
 def identifier(value: Any) -> str:
+    """Return an id as text, so that 7, 7.0 and "7" are one."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
 
 
 def is_set(flag: Any) -> bool:
+    """Tell whether a flag such as `iscrowd` says 1, true or yes."""
     return identifier(flag).lower() in ("1", "true", "yes")
 
 
 def number_or_nan(value: Any) -> float:
+    """Return a value as a float, or NaN if it is no number or too large for a coordinate."""
     try:
         found = float(value)
     except (TypeError, ValueError, OverflowError):
@@ -47,6 +50,7 @@ def number_or_nan(value: Any) -> float:
 
 
 def number(value: Any, field: str) -> float:
+    """Return a value as a float, or raise a ValueError that names its `field`."""
     if math.isnan(found := number_or_nan(value)):
         raise ValueError(f"{field} must be a number, not {value!r:.40}")
     return found
@@ -69,6 +73,7 @@ def refuse_angles(fields: Mapping[str, Any], where: str, remedy: str) -> None:
 
 
 def unknown_angle(where: str, found: str, remedy: str) -> EqyoloError:
+    """Return the error for an angle of unknown convention. `found` quotes it, and `remedy` says what to write."""
     return EqyoloError(
         f"{where}: {found}, which looks like an angle, but its unit (degrees or radians) and its direction are not "
         f"known. {remedy}."

@@ -43,6 +43,8 @@ DEGREES_SHARE = 0.1  # if more angles than this are over 2π, they are not radia
 
 @dataclass(frozen=True)
 class Folder:
+    """A data set in the folder `root`, with its YAML file if it has one."""
+
     root: Path
     description: Description | None
     only: Path | None = None  # the one folder to take labels from, if the user gave that
@@ -61,6 +63,7 @@ class Folder:
         return found
 
     def read(self, split: str, reading: Reading) -> Dataset:
+        """Pair one split's pictures with their label files, and read those."""
         notes = reading.notes
         self._check_layout(split, notes)
         pictures = self.pictures(split, notes)

@@ -23,9 +23,12 @@ COCO_SIGNS = (re.compile(b'"file_name"'), re.compile(b'"images"'))
 
 @dataclass(frozen=True)
 class JsonFiles:
+    """A data set as the annotation files of each split. A split can be read only if it has exactly one."""
+
     splits: dict[str, list[Path]]
 
     def read(self, split: str, reading: Reading) -> Dataset:
+        """Read one split's file, as COCO or as xView by its content."""
         file, *others = self.splits[split]
         if others:
             found = listing(map(str, self.splits[split]))

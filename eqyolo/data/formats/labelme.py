@@ -22,6 +22,7 @@ NO_CLASS = ("__ignore__", "_background_")  # for LabelMe's export of masks
 
 
 def read_labelme(path: Path, reading: Reading) -> LabelFile:
+    """Return a file's labels. Points and lines are left out with a note."""
     content = read_json(path)
     if not isinstance(content, dict) or not isinstance(shapes := content.get("shapes"), list):
         raise UnreadableFileError(f"{path} is not LabelMe JSON, which has a list of 'shapes'.")

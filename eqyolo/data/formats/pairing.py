@@ -50,6 +50,8 @@ class Source:
 
 @dataclass
 class Pairs:
+    """Which label file belongs to which picture. `format` is one of `FORMATS`, or None if there are no labels."""
+
     format: str | None = None
     files: dict[Path, Path] = field(default_factory=dict)  # by picture
     orphans: list[Path] = field(default_factory=list)  # label files with no picture

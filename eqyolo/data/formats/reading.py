@@ -43,6 +43,7 @@ class Reading:
             self.fault("Labels left out as they cannot be read", explain(where, error))
 
     def fault(self, kind: str, message: str) -> None:
+        """Record a label or a file that is left out: under its `kind` in the notes, and for `check_faults`."""
         self.faults.append(message)
         self.notes.count(kind, message.rstrip("."))
 

@@ -50,6 +50,7 @@ def first_unread(files: Iterable[Path], root: Path) -> Path | None:
 
 
 def unread_error(path: Path) -> EqyoloError:
+    """Return the error for a file that `first_unread` found."""
     return EqyoloError(
         f"{path} looks like labels, but was not read: it is in none of the formats {READ_FORMATS}, or no picture of "
         "the same name is near it. Give a COCO file by its own path, and convert other formats. To use the pictures "

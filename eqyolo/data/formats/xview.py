@@ -16,6 +16,7 @@ STRAY_IDS = ("75", "82")  # in the published labels, but not among the 60 classe
 
 
 def read_xview(file: Path, content: dict[str, Any], reading: Reading) -> Dataset:
+    """Return the data set that an xView file describes, given its parsed `content`."""
     names = {str(class_id): name for class_id, name in XVIEW_CLASSES.items()}
     annotations: dict[str, list[Annotation]] = defaultdict(list)
     with required(str(file)):

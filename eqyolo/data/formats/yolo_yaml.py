@@ -34,6 +34,8 @@ MAX_ALIASES = 24
 
 @dataclass(frozen=True)
 class Description:
+    """What a `data.yaml` says."""
+
     path: Path
     names: dict[str, str] | None  # by id
     entries: dict[str, list[str]]  # each split's folders or list files, as written
@@ -140,6 +142,7 @@ def find_description(folder: Path) -> Description | None:
 
 
 def read_description(path: Path) -> Description:
+    """Read a data set's YAML file. Its splits are not yet looked for on disk."""
     content = _load(path)
     entries: dict[str, list[str]] = {}
     for key, value in content.items():
@@ -172,7 +175,7 @@ class _TextLoader(yaml.BaseLoader):
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
         self.aliases += self.check_event(yaml.AliasEvent)
-        if self.aliases > MAX_ALIASES:  # nested, they multiply
+        if self.aliases > MAX_ALIASES:  # nested aliases expand exponentially
             raise yaml.MarkedYAMLError(problem=f"it has more than {MAX_ALIASES} aliases")
         return super().compose_node(parent, index)
 

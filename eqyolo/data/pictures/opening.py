@@ -53,6 +53,7 @@ def open_file(source: Path | bytes, name: str) -> Iterator[Raster]:
 
 
 def check_size(width: int, height: int, name: str) -> None:
+    """Refuse a picture that has no pixels, or more than `MAX_PIXELS`. `name` is what the message calls it."""
     if width * height > MAX_PIXELS:
         raise EqyoloError(
             f"{name} has {width}×{height} pixels, over the limit of {MAX_PIXELS // 10**6} megapixels. "
@@ -64,6 +65,7 @@ def check_size(width: int, height: int, name: str) -> None:
 
 @contextmanager
 def one_line_errors(name: str) -> Iterator[None]:
+    """Turn whatever the block raises into an `EqyoloError` about the picture called `name`."""
     try:
         yield
     except EqyoloError:

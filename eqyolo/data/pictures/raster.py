@@ -47,10 +47,12 @@ class Header:
 
     @property
     def deep(self) -> bool:
+        """Whether its samples are of another type than uint8, and so need a stretch."""
         return self.dtype != "uint8"
 
     @property
     def upright_size(self) -> tuple[int, int]:
+        """Width and height after the EXIF turn."""
         return (self.height, self.width) if self.orientation > 4 else (self.width, self.height)
 
     @property
@@ -85,6 +87,7 @@ class Raster:
 
     @property
     def windows(self) -> Sequence[Window]:
+        """The parts in which it is read, in stored pixels."""
         return windows((self.header.height, self.header.width), self.tile)
 
 

@@ -24,7 +24,7 @@ Planes = Float[np.ndarray, "3 height width"]
 Rows = Float[np.ndarray, "value cell"]  # each cell's centre x, centre y, width and height in pixels, then the rest
 
 LEAST_RIM = 0.2  # of the input's side
-WHOLE = 1.8  # in rims: a box with its centre in a core, and cut by the window's edge, is 2 rims long
+WHOLE = 1.8  # in rims: the longest box taken from a window. One centred in its core is whole up to 2 rims
 SHARED = 0.8  # of that length: boxes from here up are taken from the overview too, so that none falls between
 
 
