@@ -12,11 +12,6 @@ def silent(done: int, total: int) -> None:
     """Report nothing."""
 
 
-def part_of(progress: Progress, part: int, parts: int) -> Progress:
-    """Return the callback for one of several equal jobs."""
-    return lambda done, total: progress(part * total + done, parts * total)
-
-
 def notebook_progress(title: str) -> Progress:
     """Return a callback that draws a bar in a notebook, and does nothing elsewhere."""
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None

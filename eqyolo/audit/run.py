@@ -82,8 +82,10 @@ def audit(
             opened = held.enter_context(open_journals(out, audited, plan, settings, dataset.items))
             _announce(dict(zip(audited, opened, strict=True)), chosen.items, plan, settings, replicas.count, say)
             if other_journals(out, opened):
-                fate = "removed at the end" if overwrite else "kept"
-                say(f"{out} holds an unfinished audit of other models, classes or settings. Its records are {fate}.")
+                handling = "removed at the end" if overwrite else "kept"
+                say(
+                    f"{out} holds an unfinished audit of other models, classes or settings. Its records are {handling}."
+                )
             for note in notes:
                 say(note)
         journals = dict(zip(audited, replicas.gather(opened)[0], strict=True))

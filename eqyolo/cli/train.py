@@ -7,7 +7,7 @@ from typer import Option
 
 from eqyolo.cli import options
 from eqyolo.cli.console import progress_bar, say
-from eqyolo.models.architecture import BoxReadout, ClassPooling, Kind, Size
+from eqyolo.models.architecture import BoxReadout, ClassPooling, Kind, NetworkSize
 from eqyolo.training.allocator import keep_freed_memory
 from eqyolo.training.recipe import Recipe
 
@@ -16,7 +16,7 @@ def train(
     data: Annotated[list[str], Option("--data", metavar="DATA", help=f"{options.DATA_HELP} Repeatable.")],
     out: Annotated[Path, Option(metavar="FILE", help="The checkpoint to write, such as cars.safetensors.")],
     arch: Annotated[Kind | None, Option(help="YOLOv8, Eq-YOLO, or YOLOv8 with Eq-YOLO's smoothing.")] = None,
-    size: Annotated[Size | None, Option(help="The network's scale; lean is the fastest. Default: n.")] = None,
+    size: Annotated[NetworkSize | None, Option(help="The network's scale; lean is the fastest. Default: n.")] = None,
     init: Annotated[str | None, Option(metavar="M", help="Fine-tune this model.")] = None,
     steps: Annotated[int, Option(help="How many batches to learn from.")] = Recipe.steps,
     batch: Annotated[int, Option(help="Crops in a batch, over all processes.")] = Recipe.batch,

@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float, Int
 from numpy.typing import ArrayLike
 
 Outline = Float[np.ndarray, "point 2"]
-Maps = Float[np.ndarray, "*box row 3"]  # one affine map, or one for each box
+AffineMaps = Float[np.ndarray, "*box row 3"]  # one affine map, or one for each box
 BOX_CORNERS = np.array([[0, 1], [2, 1], [2, 3], [0, 3]])  # indices into x1, y1, x2, y2
 
 
@@ -121,12 +121,12 @@ def smallest_rectangle(outline: Outline) -> Float[np.ndarray, "4 2"]:
     return cv2.boxPoints(cv2.minAreaRect((outline - origin).astype(np.float32))) + origin
 
 
-def moved_points(points: Float[np.ndarray, "box 2"], matrix: Maps) -> Float[np.ndarray, "box 2"]:
+def moved_points(points: Float[np.ndarray, "box 2"], matrix: AffineMaps) -> Float[np.ndarray, "box 2"]:
     """Return points after an affine map, or each after its own."""
     return points[:, :1] * matrix[..., :2, 0] + points[:, 1:] * matrix[..., :2, 1] + matrix[..., :2, 2]
 
 
-def moved_boxes(boxes: Float[np.ndarray, "box 4"], matrix: Maps) -> Float[np.ndarray, "box 4"]:
+def moved_boxes(boxes: Float[np.ndarray, "box 4"], matrix: AffineMaps) -> Float[np.ndarray, "box 4"]:
     """Return the upright boxes after an affine map, taking each to hold its inscribed ellipse.
 
     That is exact for quarter turns, and in between it does not inflate as turned corners would (a square by 41% a

@@ -9,7 +9,7 @@ import numpy as np
 from eqyolo.data.dataset import Dataset
 from eqyolo.errors import EqyoloError
 from eqyolo.evaluation.class_match import ClassMatch, check_renames
-from eqyolo.evaluation.matching import Matches, Targets, match
+from eqyolo.evaluation.matching import GroundTruth, Matches, match
 from eqyolo.evaluation.precision import average_precision
 from eqyolo.inference.affine import turning
 from eqyolo.inference.detections import DEFAULT_CONF, check_thresholds
@@ -178,7 +178,7 @@ def evaluate(
     parts = []
     for item, own_angle in zip(dataset.items, angles, strict=True):
         found = classes.translate(model.detect(item.read(), own_angle, scale, min(AP_FLOOR, conf), iou), iou)
-        parts.append(match(found, Targets.of(item.labels, turning((item.width, item.height), own_angle), rotated)))
+        parts.append(match(found, GroundTruth.of(item.labels, turning((item.width, item.height), own_angle), rotated)))
         progress(len(parts), len(dataset.items))
     matches, counts = Matches.joined(parts), label_counts(dataset)
     scores = tuple(

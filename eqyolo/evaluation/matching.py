@@ -35,7 +35,7 @@ class Matches:
 
 
 @dataclass(frozen=True, eq=False)
-class Targets:
+class GroundTruth:
     """Labels as matching needs them: as plain arrays, turned as their picture was.
 
     Attributes:
@@ -55,7 +55,7 @@ class Targets:
     pass_ids: Int[np.ndarray, " label"] | None = None
 
     @classmethod
-    def of(cls, labels: Labels, matrix: Affine | None = None, rotated: bool = False) -> "Targets":
+    def of(cls, labels: Labels, matrix: Affine | None = None, rotated: bool = False) -> "GroundTruth":
         """Take a picture's labels, moved by `matrix`, and with their corners if matching is to be `rotated`."""
         boxes = (labels if matrix is None else labels.moved(matrix)).boxes
         if not rotated:
@@ -64,7 +64,7 @@ class Targets:
         return cls(boxes, labels.classes, labels.crowd, corners, labels.oriented)
 
     @classmethod
-    def stack(cls, passes: Sequence["Targets"]) -> "Targets":
+    def stack(cls, passes: Sequence["GroundTruth"]) -> "GroundTruth":
         """Put one pass's labels after another's, numbered as `passes.stack_passes` numbers detections."""
         names = [name for name, array in vars(passes[0]).items() if array is not None]
         arrays = {name: np.concatenate([getattr(part, name) for part in passes]) for name in names}
@@ -73,15 +73,15 @@ class Targets:
     def __len__(self) -> int:
         return len(self.boxes)
 
-    def __getitem__(self, chosen: np.ndarray) -> "Targets":
-        return Targets(**{name: array[chosen] for name, array in vars(self).items() if array is not None})
+    def __getitem__(self, chosen: np.ndarray) -> "GroundTruth":
+        return GroundTruth(**{name: array[chosen] for name, array in vars(self).items() if array is not None})
 
     def groups(self, class_count: int) -> Indices:
         """Return the numbers that `Detections.groups` gives to the same class in the same pass."""
         return self.classes if self.pass_ids is None else self.pass_ids * class_count + self.classes
 
 
-def pair_iou(found: Detections, targets: Targets, box: Indices, label: Indices) -> Float[np.ndarray, " pair"]:
+def pair_iou(found: Detections, targets: GroundTruth, box: Indices, label: Indices) -> Float[np.ndarray, " pair"]:
     """Return the IoU of each pair of a detection and a label: rotated where both have corners, and else upright.
 
     Against a crowd it is the share of the detection that lies in it.
@@ -97,9 +97,9 @@ def pair_iou(found: Detections, targets: Targets, box: Indices, label: Indices) 
     return iou
 
 
-def overlapping_pairs(found: Detections, targets: Targets | Labels, at_least: float) -> Pairs:
+def overlapping_pairs(found: Detections, targets: GroundTruth | Labels, at_least: float) -> Pairs:
     """Return the detection, the label and the `pair_iou` of each pair of one class that overlaps so much."""
-    truth = Targets.of(targets) if isinstance(targets, Labels) else targets
+    truth = GroundTruth.of(targets) if isinstance(targets, Labels) else targets
     boxes, truths = found.boxes, truth.boxes.astype(float)
     if found.corners is not None and truth.corners is not None:
         boxes, truths = _covering(boxes, found.corners), _covering(truths, truth.corners)
@@ -118,7 +118,7 @@ def _covering(boxes: Boxes, corners: Corners) -> Boxes:
     return np.hstack([np.minimum(boxes[:, :2], bounds[:, :2]), np.maximum(boxes[:, 2:], bounds[:, 2:])])
 
 
-def match(detections: Detections, labels: Targets | Labels) -> Matches:
+def match(detections: Detections, labels: GroundTruth | Labels) -> Matches:
     """Strongest first, give each detection the free label of its class that it overlaps most.
 
     Args:

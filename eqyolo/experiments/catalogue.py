@@ -10,7 +10,7 @@ from eqyolo.files import claim_outputs, write_file
 EXPERIMENTS = {
     "digits": digits.paper_figure,
     "readouts": digits.readouts,
-    "labels": rotated.label_counts,
+    "labels": rotated.accuracy_by_labels,
     "rotated": rotated.from_scratch,
     "aerial": aerial.paper_table,
     "oriented": oriented.oriented_boxes,

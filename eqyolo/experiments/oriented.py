@@ -76,7 +76,7 @@ def oriented_boxes(lab: Lab) -> list[Table]:
     for name in lab.models or ["aerial-eq"]:
         results, rows = measure(load(name, lab.device), dataset), []
         for title, chosen in [*((f"{angle}°", results[results[:, 0] == angle]) for angle in ANGLES), ("all", results)]:
-            _, errors, overlaps = chosen.T
+            _, errors, ious = chosen.T
             found = f"{np.isfinite(errors).sum()} of {len(errors)}"
             rows.append(
                 [
@@ -84,7 +84,7 @@ def oriented_boxes(lab: Lab) -> list[Table]:
                     found,
                     f"{np.nanmedian(errors):.1f}°",
                     f"{np.nanpercentile(errors, 90):.1f}°",
-                    f"{np.nanmedian(overlaps):.3f}",
+                    f"{np.nanmedian(ious):.3f}",
                 ]
             )
         headings = ("angle", "found", "median axis error", "90th percentile", "median rotated IoU")

@@ -61,7 +61,7 @@ def from_scratch(lab: Lab) -> list[Table]:
     ]
 
 
-def label_counts(lab: Lab) -> list[Table]:
+def accuracy_by_labels(lab: Lab) -> list[Table]:
     """Train both networks on growing shares of the labels, of the lab's data or else of OD-MNIST."""
     if lab.data in (None, OD_MNIST):
         return _digit_counts(lab)

@@ -22,7 +22,7 @@ from eqyolo.models.onnx_graph import INPUT
 
 NEIGHBOURS = 2  # cells on every side of the selected one, for which a `CellPass` answers too
 
-Pixels = Float[np.ndarray, "height width 3"]
+WindowPixels = Float[np.ndarray, "height width 3"]
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class LayerPass:
 
         return cpu_session(network.to_onnx(channels_last), getattr(self.model.predictor, "threads", None))
 
-    def __call__(self, pixels: Pixels) -> dict[str, Float[np.ndarray, "row col channel"]]:
+    def __call__(self, pixels: WindowPixels) -> dict[str, Float[np.ndarray, "row col channel"]]:
         """Return each layer's output for one picture."""
         outputs = self._session.run(None, {INPUT: np.ascontiguousarray(pixels.transpose(2, 0, 1)[None])})
         return {name: output[0] for name, output in zip(self.layers, outputs, strict=True)}
@@ -64,7 +64,7 @@ class CellPass:
         model = self.subject.model
         return LayerPass(model, (network_of(model).grid_layers[self.subject.cell.stride],))
 
-    def __call__(self, canvas: Canvas, pixels: Pixels | None = None) -> Observation:
+    def __call__(self, canvas: Canvas, pixels: WindowPixels | None = None) -> Observation:
         """Return those cells' answers for the window of a canvas, or for edited pixels of it."""
         model, cell, window = self.subject.model, self.subject.cell, self.subject.window
         if model.network is None or model.device.type != "cpu":

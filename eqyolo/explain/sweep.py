@@ -16,7 +16,7 @@ ANGLES = tuple(float(angle) for angle in range(0, 360, 5))
 
 
 @dataclass(frozen=True, eq=False)
-class ObjectAtAngle:
+class SweepPoint:
     """What a model says of one object at one angle, in the turned picture's pixels.
 
     Attributes:
@@ -38,7 +38,7 @@ def follower(subject: Subject) -> Subject:
     return cropped(replace(upright, canvas=canvas, selection=upright.selected_object))
 
 
-def object_at(subject: Subject, angle: float, iou: float | None = None) -> ObjectAtAngle:
+def object_at(subject: Subject, angle: float, iou: float | None = None) -> SweepPoint:
     """Run a subject's model at an angle, with its test-time rotation.
 
     Args:
@@ -53,7 +53,7 @@ def object_at(subject: Subject, angle: float, iou: float | None = None) -> Objec
 
 
 @cached_points
-def _from_cells(subject: Subject) -> ObjectAtAngle:
+def _from_cells(subject: Subject) -> SweepPoint:
     """Where no cell's box holds the object, the cell under its centre speaks."""
     scores = subject.observation.scores[:, np.append(subject.answering_cells(), subject.index)].max(axis=1)
     return _with_box(scores, subject.answer)
@@ -67,7 +67,7 @@ def _one_pass(subject: Subject, iou: float) -> Detections:
 
 
 @cached_points
-def _from_detections(subject: Subject, iou: float) -> ObjectAtAngle:
+def _from_detections(subject: Subject, iou: float) -> SweepPoint:
     def detect(canvas: Canvas, floor: float) -> Detections:
         return _one_pass(subject.turned(canvas.angle % 360), iou)
 
@@ -78,8 +78,8 @@ def _from_detections(subject: Subject, iou: float) -> ObjectAtAngle:
     found = found.take(subject.holds_object(found.boxes, found.corners))
     scores = np.zeros(len(found.class_names))
     np.maximum.at(scores, found.classes, found.scores)
-    return _with_box(scores, found) if len(found) else ObjectAtAngle(scores, subject.expected_box()[0], None)
+    return _with_box(scores, found) if len(found) else SweepPoint(scores, subject.expected_box()[0], None)
 
 
-def _with_box(scores: np.ndarray, found: Detections) -> ObjectAtAngle:
-    return ObjectAtAngle(scores, found.boxes[0], None if found.corners is None else found.corners[0])
+def _with_box(scores: np.ndarray, found: Detections) -> SweepPoint:
+    return SweepPoint(scores, found.boxes[0], None if found.corners is None else found.corners[0])

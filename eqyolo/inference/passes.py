@@ -11,7 +11,7 @@ from eqyolo.inference.detections import Detections
 
 STACK_BOXES = 20_000  # past this, a stack saves no more time and only takes memory
 
-Item = TypeVar("Item")
+Element = TypeVar("Element")
 
 
 def stack_passes(passes: Sequence[Detections]) -> Detections:
@@ -26,9 +26,9 @@ def split_passes(stack: Detections, sizes: Sequence[Size]) -> list[Detections]:
     return [replace(plain.take(np.flatnonzero(stack.pass_ids == at)), size=size) for at, size in enumerate(sizes)]
 
 
-def chunked(items: Iterable[Item], boxes_in: Callable[[Item], int]) -> Iterator[list[Item]]:
+def chunked(items: Iterable[Element], boxes_in: Callable[[Element], int]) -> Iterator[list[Element]]:
     """Yield runs of items that each fill one stack, given how to count an item's boxes."""
-    run: list[Item] = []
+    run: list[Element] = []
     boxes = 0
     for item in items:
         run.append(item)

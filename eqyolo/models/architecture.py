@@ -14,7 +14,7 @@ BINS = 16  # each distance to a box's edge is a distribution over this many valu
 DIRECTIONS = (4, 2, 0, 6, 5, 3, 1, 7)
 
 Kind = Literal["yolo", "eq", "smooth"]
-Size = Literal["lean", "n", "s", "m", "l", "x"]
+NetworkSize = Literal["lean", "n", "s", "m", "l", "x"]
 ClassPooling = Literal["soft", "last", "first"]
 BoxReadout = Literal["one-field", "average", "first-orientation"]
 Bins = Literal["whole", "signed", "none"]
@@ -22,7 +22,7 @@ Bins = Literal["whole", "signed", "none"]
 KIND_TITLES: dict[Kind, str] = {"yolo": "YOLOv8", "eq": "Eq-YOLO", "smooth": "Smoothed YOLOv8"}
 
 # depth factor, width factor, most channels before the width factor
-SIZES: dict[Size, tuple[float, float, int]] = {
+SIZES: dict[NetworkSize, tuple[float, float, int]] = {
     "n": (0.33, 0.25, 1024),
     "s": (0.33, 0.50, 1024),
     "m": (0.67, 0.75, 768),
@@ -45,7 +45,7 @@ class Architecture:
 
     kind: Kind
     classes: int
-    size: Size = "n"
+    size: NetworkSize = "n"
     class_pooling: ClassPooling = "soft"  # Eq-YOLO only
     box_readout: BoxReadout = "one-field"  # Eq-YOLO only
     band_limited: bool = False  # gives up detail, in space and over orientations, to hold better between quarter turns

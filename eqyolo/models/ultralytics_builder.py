@@ -23,7 +23,7 @@ MAX_CHANNELS = 16_384
 MAX_WINDOW = 31
 
 State = dict[str, Any]  # a pickled module's attributes, with its tensors
-Block = TypeVar("Block", bound=nn.Module)
+Module = TypeVar("Module", bound=nn.Module)
 
 
 class UnknownBlockError(ValueError):
@@ -155,7 +155,7 @@ def _unset(*sizes: int) -> nn.Module:
     return nn.Identity()
 
 
-def _with_parts(block: Block, **parts: nn.Module) -> Block:
+def _with_parts(block: Module, **parts: nn.Module) -> Module:
     """Fill one of our own blocks, which was made with `_unset` for its convolutions."""
     for name, part in parts.items():
         block.add_module(name, part)

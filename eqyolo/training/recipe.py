@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from eqyolo.errors import EqyoloError
-from eqyolo.models.architecture import BoxReadout, ClassPooling, Kind, Size
+from eqyolo.models.architecture import BoxReadout, ClassPooling, Kind, NetworkSize
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Recipe:
     """
 
     arch: Kind | None = None
-    size: Size | None = None
+    size: NetworkSize | None = None
     class_pooling: ClassPooling = "soft"
     box_readout: BoxReadout = "one-field"
     band_limited: bool = False

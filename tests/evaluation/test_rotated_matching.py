@@ -12,7 +12,7 @@ from pycocotools.cocoeval import COCOeval
 
 from eqyolo.data.labels import Labels
 from eqyolo.evaluation.evaluate import score_class
-from eqyolo.evaluation.matching import Matches, Targets, match, pair_iou
+from eqyolo.evaluation.matching import GroundTruth, Matches, match, pair_iou
 from eqyolo.inference.passes import stack_passes
 
 
@@ -56,9 +56,9 @@ def test_rotated_ap_is_pycocotools_with_shapelys_iou():
     oracle.evaluate()
     oracle.accumulate()
 
-    targets = [Targets.of(labels, rotated=True) for _, labels in scenes]
+    targets = [GroundTruth.of(labels, rotated=True) for _, labels in scenes]
     one_by_one = Matches.joined([match(found, truth) for (found, _), truth in zip(scenes, targets, strict=True)])
-    stacked = match(stack_passes([found for found, _ in scenes]), Targets.stack(targets))
+    stacked = match(stack_passes([found for found, _ in scenes]), GroundTruth.stack(targets))
     for class_index in (0, 1):
         count = sum(row["category_id"] == class_index and not row["iscrowd"] for row in truths)
         expected = oracle.eval["precision"][:, :, class_index, 0, -1]
@@ -71,5 +71,5 @@ def test_rotated_ap_is_pycocotools_with_shapelys_iou():
 def test_a_bare_box_among_oriented_labels_is_matched_as_an_upright_box():
     corners = bar(50, 50, 60, 6, 45)
     outlined = Labels.of_outlines([corners, corners], [0, 0])
-    targets = Targets.of(replace(outlined, outlines=(corners, None)), rotated=True)
+    targets = GroundTruth.of(replace(outlined, outlines=(corners, None)), rotated=True)
     assert pair_iou(made_up_rotated([corners]), targets, np.zeros(2, int), np.arange(2)) == pytest.approx(1, abs=1e-4)

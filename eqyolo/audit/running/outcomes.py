@@ -5,7 +5,7 @@ from enum import IntEnum
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from eqyolo.evaluation.matching import IOU_THRESHOLDS, Matches, Targets, overlapping_pairs
+from eqyolo.evaluation.matching import IOU_THRESHOLDS, GroundTruth, Matches, overlapping_pairs
 from eqyolo.geometry.boxes import box_iou
 from eqyolo.geometry.neighbours import Indices, neighbours_between
 from eqyolo.geometry.rotated import Corners
@@ -48,7 +48,7 @@ OBJECT = np.dtype(
 
 
 def object_outcomes(
-    found: Detections, matches: Matches, candidates: Detections, targets: Targets, conf: float
+    found: Detections, matches: Matches, candidates: Detections, targets: GroundTruth, conf: float
 ) -> tuple[np.ndarray, Corners | None]:
     """Give each object the first outcome that applies: found, poor box, suppressed, wrong class, missed.
 
@@ -97,11 +97,11 @@ def object_outcomes(
     return result[~targets.crowd], None if corners is None else corners[~targets.crowd]
 
 
-def _pass_ids(stack: Detections | Targets) -> Indices:
+def _pass_ids(stack: Detections | GroundTruth) -> Indices:
     return np.zeros(len(stack), int) if stack.pass_ids is None else stack.pass_ids
 
 
-def _objects_under(found: Detections, targets: Targets) -> Int[np.ndarray, " box"]:
+def _objects_under(found: Detections, targets: GroundTruth) -> Int[np.ndarray, " box"]:
     """Return the object that each box lies on, or -1. Centres decide, since a turned label's shape may be a guess."""
 
     def distance(box: Indices, label: Indices) -> np.ndarray:
@@ -125,7 +125,7 @@ def _objects_under(found: Detections, targets: Targets) -> Int[np.ndarray, " box
 
 
 def _faint_scores(
-    faint: Detections, targets: Targets, wanted: Bool[np.ndarray, " label"]
+    faint: Detections, targets: GroundTruth, wanted: Bool[np.ndarray, " label"]
 ) -> tuple[Indices, Float[np.ndarray, " index"]]:
     """Return objects and the scores of their class's boxes on them, so that a score does not hang on an IoU of 0.5."""
     near = faint.take(np.unique(overlapping_pairs(faint.upright(), targets[wanted], 0)[0]))
@@ -135,7 +135,7 @@ def _faint_scores(
 
 
 def _suppressed(
-    candidates: Detections, kept: Detections, targets: Targets, undecided: Bool[np.ndarray, " label"]
+    candidates: Detections, kept: Detections, targets: GroundTruth, undecided: Bool[np.ndarray, " label"]
 ) -> tuple[Indices, Indices]:
     """Return the candidates that would have matched an undecided object but were removed by NMS, and those objects."""
     box, label, _ = overlapping_pairs(candidates, targets[undecided], IOU_THRESHOLDS[0])

@@ -13,7 +13,7 @@ from eqyolo.audit.running.outcomes import object_outcomes
 from eqyolo.audit.running.passes import TrialOutput
 from eqyolo.audit.running.trials import Plan, Trial
 from eqyolo.data.labels import Labels
-from eqyolo.evaluation.matching import IOU_THRESHOLDS, Matches, Targets, match
+from eqyolo.evaluation.matching import IOU_THRESHOLDS, GroundTruth, Matches, match
 from eqyolo.geometry.boxes import Boxes
 from eqyolo.geometry.rotated import Corners
 from eqyolo.inference.affine import Size, turning
@@ -86,10 +86,10 @@ def make_record(
         labels = _as_labels(found.take(found.scores > conf), audited.rotated)
     chosen = np.flatnonzero(np.isin(labels.classes, audited.scored))
     labels = labels[chosen]
-    targets_at = cache(lambda angle: Targets.of(labels, turning(size, angle), audited.rotated))
+    targets_at = cache(lambda angle: GroundTruth.of(labels, turning(size, angle), audited.rotated))
     by_trial: dict[Trial, _TrialRows] = {}
     for some in chunked(chain([upright], outputs), lambda output: len(output.found) + len(labels)):
-        targets = Targets.stack([targets_at(output.trial.angle) for output in some])
+        targets = GroundTruth.stack([targets_at(output.trial.angle) for output in some])
         by_trial |= dict(zip((output.trial for output in some), _rows(audited, some, targets, conf), strict=True))
     rows, objects = [by_trial[trial] for trial in plan.trials], ~labels.crowd
     turned = rows[: len(plan.turned)]
@@ -115,7 +115,7 @@ def match_rows(matches: Matches) -> np.ndarray:
     return rows
 
 
-def _rows(audited: AuditedModel, outputs: Sequence[TrialOutput], targets: Targets, conf: float) -> list[_TrialRows]:
+def _rows(audited: AuditedModel, outputs: Sequence[TrialOutput], targets: GroundTruth, conf: float) -> list[_TrialRows]:
     """Match several trials at once, in one stack."""
     found = audited.classes.translate(stack_passes([output.found for output in outputs]), audited.iou)
     candidates = audited.classes.translate(stack_passes([output.candidates for output in outputs]))

@@ -25,13 +25,13 @@ from eqyolo.data.formats.disk import (
 )
 from eqyolo.data.formats.dota import read_dota
 from eqyolo.data.formats.labelme import read_labelme
-from eqyolo.data.formats.pairing import DOTA, LABELME, NAME_FILES, VOC, YOLO, Pairs, pair
+from eqyolo.data.formats.pairing import DOTA, LABELME, NAME_FILES, VOC, YOLO, Pairing, pair
 from eqyolo.data.formats.reading import Reading
 from eqyolo.data.formats.splits import TRAINVAL, enclosing, picture_folders, read_list, usual_splits
 from eqyolo.data.formats.unread import first_unread, unread_error
 from eqyolo.data.formats.voc import read_voc
 from eqyolo.data.formats.yolo_rows import YoloRows, class_ids
-from eqyolo.data.formats.yolo_yaml import MAX_CLASSES, Description, find_description, read_names
+from eqyolo.data.formats.yolo_yaml import MAX_CLASSES, DataYaml, find_description, read_names
 from eqyolo.data.notes import Notes
 from eqyolo.errors import EqyoloError
 
@@ -46,7 +46,7 @@ class Folder:
     """A data set in the folder `root`, with its YAML file if it has one."""
 
     root: Path
-    description: Description | None
+    description: DataYaml | None
     only: Path | None = None  # the one folder to take labels from, if the user gave that
 
     @cached_property
@@ -144,7 +144,7 @@ class Folder:
         if split != "train" and self.splits[split] == self.splits.get("train"):
             notes.say(f"The split {split} has the same pictures as train, so it is not held out.")
 
-    def _check_unread(self, split: str, pairs: Pairs, notes: Notes) -> None:
+    def _check_unread(self, split: str, pairs: Pairing, notes: Notes) -> None:
         """Stop where pictures would pass for unlabelled, or for background, though labels lie near them."""
         if not self.description:
             for picture, (other, file) in pairs.unused.items():
@@ -181,14 +181,14 @@ class Folder:
         return [path for pairs in self._all_pairs if format in (None, pairs.format) for path in pairs.files.values()]
 
     @cached_property
-    def _all_pairs(self) -> list[Pairs]:
+    def _all_pairs(self) -> list[Pairing]:
         found = []
         for split in self.splits:
             with suppress(EqyoloError):  # a split's faults are reported when it is opened
                 found.append(pair(self.pictures(split), self._home, Notes(), self.only))
         return found
 
-    def _given_names(self, pairs: Pairs) -> dict[str, str] | None:
+    def _given_names(self, pairs: Pairing) -> dict[str, str] | None:
         """Return the class names by id, from the nearest file that gives them."""
         if self.description and self.description.names:
             return self.description.names
@@ -203,7 +203,7 @@ class Folder:
                     return read_names(folder / name)
         return None
 
-    def _yolo(self, pairs: Pairs, reading: Reading) -> tuple[dict[str, str], Callable[[Entry, Path], None]]:
+    def _yolo(self, pairs: Pairing, reading: Reading) -> tuple[dict[str, str], Callable[[Entry, Path], None]]:
         """Return the class names, and the function that gives an entry its labels."""
         if not (names := self._given_names(pairs)):
             reading.notes.say("No data.yaml or classes.txt names the classes, so they are named by their numbers.")
@@ -224,7 +224,7 @@ class Folder:
 
         return names, fill
 
-    def _named(self, pairs: Pairs, reading: Reading) -> tuple[dict[str, str], Callable[[Entry, Path], None]]:
+    def _named(self, pairs: Pairing, reading: Reading) -> tuple[dict[str, str], Callable[[Entry, Path], None]]:
         """As `_yolo`, for the formats whose files name their classes."""
         read = READERS[str(pairs.format)]
         found: set[str] = set()
@@ -261,7 +261,7 @@ def _survey(read: Reader, path: Path) -> LabelFile:
     return LabelFile()
 
 
-def _labelled_or_background(pictures: list[Path], pairs: Pairs, notes: Notes) -> list[Path]:
+def _labelled_or_background(pictures: list[Path], pairs: Pairing, notes: Notes) -> list[Path]:
     """Leave out whole folders that have no labels, such as masks. Only in YOLO are those meant as background."""
     labelled_folders = {picture.parent for picture in pairs.files}
     kept = []

@@ -49,7 +49,7 @@ class Source:
 
 
 @dataclass
-class Pairs:
+class Pairing:
     """Which label file belongs to which picture. `format` is one of `FORMATS`, or None if there are no labels."""
 
     format: str | None = None
@@ -60,7 +60,7 @@ class Pairs:
     )  # labels of other formats, for pictures with none
 
 
-def pair(pictures: list[Path], home: Path, notes: Notes, only: Path | None = None) -> Pairs:
+def pair(pictures: list[Path], home: Path, notes: Notes, only: Path | None = None) -> Pairing:
     """Return the label file of each picture that has one, in the data set at `home`, or in the folder `only`."""
     finder = _Finder(home, only)
     by_folder: dict[Path, list[Path]] = defaultdict(list)
@@ -69,8 +69,8 @@ def pair(pictures: list[Path], home: Path, notes: Notes, only: Path | None = Non
     sources = {folder: finder.sources(folder) for folder in by_folder}
     every = [source for listed in sources.values() for source in listed]
     if not every:
-        return Pairs()
-    pairs = Pairs(min(every, key=lambda source: (source.distant, FORMATS.index(source.format))).format)
+        return Pairing()
+    pairs = Pairing(min(every, key=lambda source: (source.distant, FORMATS.index(source.format))).format)
     claimed: dict[Path, Path] = {}
     chosen_files: dict[Path, None] = {}
     for folder, listed in sources.items():

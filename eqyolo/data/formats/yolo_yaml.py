@@ -33,7 +33,7 @@ MAX_ALIASES = 24
 
 
 @dataclass(frozen=True)
-class Description:
+class DataYaml:
     """What a `data.yaml` says."""
 
     path: Path
@@ -131,7 +131,7 @@ def _datasets_setting() -> list[Path]:
         return []
 
 
-def find_description(folder: Path) -> Description | None:
+def find_description(folder: Path) -> DataYaml | None:
     """Return the folder's data set description. Other YAML files, such as training settings, are not one."""
     paths = [path for path in children(folder) if path.suffix.lower() in YAML_SUFFIXES]
     found = [path for path in paths if path.stem.lower() in USUAL_STEMS]
@@ -141,7 +141,7 @@ def find_description(folder: Path) -> Description | None:
     return read_description(found[0]) if found else None
 
 
-def read_description(path: Path) -> Description:
+def read_description(path: Path) -> DataYaml:
     """Read a data set's YAML file. Its splits are not yet looked for on disk."""
     content = _load(path)
     entries: dict[str, list[str]] = {}
@@ -157,7 +157,7 @@ def read_description(path: Path) -> Description:
     if (sixth_column := content.get("sixth_column")) not in (None, *SIXTH_COLUMNS):
         raise EqyoloError(f"{path}: sixth_column must be one of {', '.join(SIXTH_COLUMNS)}, not {sixth_column!r:.40}.")
     base = str(content.get("path", ""))
-    return Description(path, names, entries, base, "kpt_shape" in content, sixth_column, "roboflow" in content)
+    return DataYaml(path, names, entries, base, "kpt_shape" in content, sixth_column, "roboflow" in content)
 
 
 def read_names(path: Path) -> dict[str, str]:

@@ -25,7 +25,7 @@ from eqyolo.data.pictures.raster import Header, Raster
 from eqyolo.data.pictures.rendering import render
 from eqyolo.data.pictures.stretch import (
     SAMPLED_PIXELS,
-    Sample,
+    RangeSample,
     checked_range,
     choose_range,
     sample_block,
@@ -132,7 +132,7 @@ def shared_ranges(paths: Iterable[str | Path]) -> dict[str, ValueRange]:
         own type is `read_header(path).dtype`.
     """
     chosen = _evenly(sorted(map(str, paths)), SAMPLED_PICTURES)
-    samples: dict[str, list[Sample]] = defaultdict(list)
+    samples: dict[str, list[RangeSample]] = defaultdict(list)
     for path in chosen:
         with suppress(EqyoloError), open_file(Path(path), path) as raster:
             if raster.header.deep:

@@ -18,7 +18,7 @@ from rasterio.errors import RasterioError
 from rasterio.io import DatasetReader, MemoryFile
 
 from eqyolo.data.pictures.georeference import Georeference
-from eqyolo.data.pictures.raster import Block, Header, Raster, Window, alpha_plane, known_orientation
+from eqyolo.data.pictures.raster import Header, Raster, RasterBlock, RasterWindow, alpha_plane, known_orientation
 
 SETTINGS = {
     "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",  # no sidecar is looked for: one could name other files, or URLs
@@ -106,7 +106,7 @@ def _raster(dataset: DatasetReader, orientation: int, tiff_tags: Mapping[int, An
     transparent_entries = palette is not None and palette[:, 3].min() < 255 and dataset.driver != "GTiff"
     luma_chroma = dataset.driver == "JP2OpenJPEG" and tiff_tags.get(PHOTOMETRIC) == YCBCR
 
-    def read(window: Window) -> Block:
+    def read(window: RasterWindow) -> RasterBlock:
         area = rasterio.windows.Window.from_slices(*window)
         planes = dataset.read(bands.colours + ([bands.alpha] if bands.alpha else []), window=area)
         planes = np.abs(planes) if planes.dtype.kind == "c" else planes  # radar's amplitude
@@ -119,16 +119,16 @@ def _raster(dataset: DatasetReader, orientation: int, tiff_tags: Mapping[int, An
         if palette is not None:
             colours = palette.take(samples[0], axis=0, mode="clip")
             return (
-                Block(colours[..., :3], None, colours[..., 3])
+                RasterBlock(colours[..., :3], None, colours[..., 3])
                 if transparent_entries
-                else Block(colours[..., :3], valid, alpha)
+                else RasterBlock(colours[..., :3], valid, alpha)
             )
         if len(samples) == len(CMYK):
             clear = 1 - samples / np.float32(np.iinfo(samples.dtype).max)
             samples = np.rint(255 * clear[:3] * clear[3]).astype(np.uint8)
         if luma_chroma:
-            return Block(cv2.cvtColor(np.dstack(samples[[0, 2, 1]]), cv2.COLOR_YCrCb2RGB), valid, alpha)
-        return Block(np.moveaxis(samples, 0, 2), valid, alpha)
+            return RasterBlock(cv2.cvtColor(np.dstack(samples[[0, 2, 1]]), cv2.COLOR_YCrCb2RGB), valid, alpha)
+        return RasterBlock(np.moveaxis(samples, 0, 2), valid, alpha)
 
     notes = [bands.note] if bands.note else []
     if dataset.driver == "GTiff" and (pages := len(dataset.subdatasets)) > 1:

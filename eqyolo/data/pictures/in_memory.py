@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 from PIL import ExifTags, Image
 
-from eqyolo.data.pictures.raster import Block, Header, Raster, Window, alpha_plane, known_orientation
+from eqyolo.data.pictures.raster import Header, Raster, RasterBlock, RasterWindow, alpha_plane, known_orientation
 from eqyolo.errors import EqyoloError
 
 DEEP_MODES = {"I": "int32", "F": "float32", "I;16": "uint16", "I;16L": "uint16", "I;16B": "uint16", "I;16N": "uint16"}
@@ -24,16 +24,16 @@ def exif_orientation(image: Image.Image) -> int:
 def image_raster(image: Image.Image, notes: tuple[str, ...] = ()) -> Raster:
     """Return the raster of a Pillow image, which is decoded when its first window is read."""
 
-    def read(window: Window) -> Block:
+    def read(window: RasterWindow) -> RasterBlock:
         rows, columns = window
         box = (columns.start, rows.start, columns.stop, rows.stop)
         piece = image if box == (0, 0, *image.size) else image.crop(box)
         if image.mode in DEEP_MODES:  # which Pillow's conversion would clip to white
-            return Block(np.asarray(piece)[..., None])
+            return RasterBlock(np.asarray(piece)[..., None])
         if image.has_transparency_data:
             samples = np.asarray(piece.convert(PLAIN_MODES.get(image.mode, "RGBA")).convert("RGBA"))
-            return Block(samples[..., :3], alpha=samples[..., 3])
-        return Block(np.asarray(piece if image.mode == "RGB" else piece.convert("RGB")))
+            return RasterBlock(samples[..., :3], alpha=samples[..., 3])
+        return RasterBlock(np.asarray(piece if image.mode == "RGB" else piece.convert("RGB")))
 
     return Raster(Header(*image.size, exif_orientation(image), DEEP_MODES.get(image.mode, "uint8"), notes), read)
 
@@ -64,10 +64,10 @@ def array_raster(source: object, keep_whole_numbers: bool) -> Raster:
     height, width, bands = values.shape
     colours = 3 if bands >= 3 else 1
 
-    def read(window: Window) -> Block:
+    def read(window: RasterWindow) -> RasterBlock:
         valid = ~mask[window][..., :colours].all(axis=2) if isinstance(mask, np.ndarray) else None
         alpha = alpha_plane(values[window][..., colours]) if bands > colours else None
-        return Block(values[window][..., :colours], valid, alpha)
+        return RasterBlock(values[window][..., :colours], valid, alpha)
 
     return Raster(Header(width, height, dtype=values.dtype.name), read, alpha_is_certain=False)
 

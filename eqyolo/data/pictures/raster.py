@@ -11,7 +11,7 @@ from eqyolo.data.pictures.georeference import Georeference
 
 WINDOW_PIXELS = 2**20
 
-Window = tuple[slice, slice]  # rows, columns
+RasterWindow = tuple[slice, slice]  # rows, columns
 Plane = UInt8[np.ndarray, "height width"]
 
 # For each EXIF orientation: swap x and y, then mirror left to right, then mirror top to bottom.
@@ -64,7 +64,7 @@ class Header:
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class RasterBlock:
     """The samples of one window: one grey band, or red, green and blue."""
 
     samples: Shaped[np.ndarray, "height width band"]
@@ -77,7 +77,7 @@ class Raster:
     """An open picture, whichever library decodes it."""
 
     header: Header
-    read: Callable[[Window], Block]
+    read: Callable[[RasterWindow], RasterBlock]
     tile: tuple[int, int] | None = None  # the rows and columns that are decoded together
     no_data: float | None = None
     alpha: Literal["straight", "premultiplied"] = "straight"
@@ -86,12 +86,12 @@ class Raster:
     locate: Callable[[], Georeference | None] = lambda: None
 
     @property
-    def windows(self) -> Sequence[Window]:
+    def windows(self) -> Sequence[RasterWindow]:
         """The parts in which it is read, in stored pixels."""
         return windows((self.header.height, self.header.width), self.tile)
 
 
-def windows(shape: tuple[int, ...], tile: tuple[int, int] | None = None) -> list[Window]:
+def windows(shape: tuple[int, ...], tile: tuple[int, int] | None = None) -> list[RasterWindow]:
     """Cut a picture into windows of about a megapixel, each of whole tiles. By default, a tile is a row."""
     height, width = shape[:2]
     rows, columns = tile or (1, width)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from eqyolo.data.dataset import Picture, ValueRange
-from eqyolo.data.pictures.raster import ORIENTATIONS, Block, Header, Plane, Raster, windows
+from eqyolo.data.pictures.raster import ORIENTATIONS, Header, Plane, Raster, RasterBlock, windows
 from eqyolo.data.pictures.stretch import choose_range, sample_block, sampling_step, stretch
 
 KEPT_BYTES = 2**29  # of samples held between choosing a range and applying it; the rest are decoded again
@@ -15,7 +15,7 @@ SOFT_EDGE_SHARE = 0.01
 def render(raster: Raster, value_range: ValueRange | None) -> tuple[Picture, ValueRange | None]:
     """Return a raster's picture, and the range that it was stretched with: None if it has 8 bits."""
     header = raster.header
-    kept: dict[int, Block] = {}
+    kept: dict[int, RasterBlock] = {}
     if not header.deep:
         value_range = None
     elif value_range is None:
@@ -37,7 +37,7 @@ def render(raster: Raster, value_range: ValueRange | None) -> tuple[Picture, Val
     return picture, value_range
 
 
-def _own_range(raster: Raster, kept: dict[int, Block]) -> ValueRange:
+def _own_range(raster: Raster, kept: dict[int, RasterBlock]) -> ValueRange:
     step, samples, held = sampling_step(raster.header.width * raster.header.height), [], 0
     for index, window in enumerate(raster.windows):
         block = raster.read(window)

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from eqyolo.data.dataset import ValueRange
-from eqyolo.data.pictures.raster import Block
+from eqyolo.data.pictures.raster import RasterBlock
 from eqyolo.errors import EqyoloError
 
 SAMPLED_PIXELS = 2**20
@@ -28,7 +28,7 @@ OBJECT_QUANTILE = 0.9
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class RangeSample:
     """What the choice of a range needs from one block. Invalid samples are NaN."""
 
     values: np.ndarray  # pixel, band
@@ -64,7 +64,7 @@ def sampling_step(pixels: int, budget: int = SAMPLED_PIXELS) -> int:
     return math.ceil(math.sqrt(pixels / budget))
 
 
-def sample_block(block: Block, no_data: float | None, step: int) -> Sample:
+def sample_block(block: RasterBlock, no_data: float | None, step: int) -> RangeSample:
     """Take every `step`th pixel of a block, and look at all of them for small objects."""
     visible = block.valid
     if block.alpha is not None and block.alpha.any():
@@ -78,7 +78,7 @@ def sample_block(block: Block, no_data: float | None, step: int) -> Sample:
     width = max(0, brightest.shape[1] - FAR)
     triples = [brightest[::step, lag : lag + width : step].ravel() for lag in (0, NEAR, FAR)]
     values = bands[:, ::step, ::step].reshape(len(bands), -1).T.copy()
-    return Sample(values, np.column_stack(triples), _solid(brightest), -_solid(-bands.min(axis=0)))
+    return RangeSample(values, np.column_stack(triples), _solid(brightest), -_solid(-bands.min(axis=0)))
 
 
 def _solid(plane: np.ndarray) -> np.ndarray:
@@ -86,7 +86,7 @@ def _solid(plane: np.ndarray) -> np.ndarray:
     return cv2.dilate(eroded, np.ones((POOL, POOL), np.uint8), anchor=(0, 0))[::POOL, ::POOL].flatten()
 
 
-def choose_range(samples: Sequence[Sample]) -> ValueRange:
+def choose_range(samples: Sequence[RangeSample]) -> ValueRange:
     """Return the range for the picture, or the pictures, that the samples come from."""
     values = _data(np.concatenate([sample.values.ravel() for sample in samples]))
     if not len(values):

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 
 ANIMATION = "animation"  # a GIF, and so not one of VIEWS
 
-Control = Literal[
+OptionName = Literal[
     "layer", "layers", "field", "target", "class_name", "signed", "close_up", "stabilised", "axis", "dataset"
 ]
 Dependency = Literal["angle", "shift", "selection", "conf", "turns"]
@@ -37,7 +37,7 @@ class View:
     summary: str
     function: str
     needs: Literal["detections", "cells", "layers", "orientations"]
-    controls: tuple[Control, ...] = ()
+    controls: tuple[OptionName, ...] = ()
     follows: tuple[Dependency, ...] = ("angle", "shift", "selection")
     has_charts: bool = False
 
@@ -52,8 +52,8 @@ class View:
         return model.why_no_layers
 
 
-_ONE_MAP: tuple[Control, ...] = ("layer", "target", "class_name")
-_MANY_MAPS: tuple[Control, ...] = ("layers", "class_name", "signed", "close_up")
+_ONE_MAP: tuple[OptionName, ...] = ("layer", "target", "class_name")
+_MANY_MAPS: tuple[OptionName, ...] = ("layers", "class_name", "signed", "close_up")
 
 VIEWS = {
     view.name: view

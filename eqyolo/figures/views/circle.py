@@ -8,7 +8,7 @@ from jaxtyping import Float
 
 from eqyolo.evaluation.class_match import find_class
 from eqyolo.explain.subject import Subject
-from eqyolo.explain.sweep import ANGLES, ObjectAtAngle, follower, object_at
+from eqyolo.explain.sweep import ANGLES, SweepPoint, follower, object_at
 from eqyolo.figures.blocks import Block
 from eqyolo.figures.chart import Chart, Series, SeriesKind
 from eqyolo.figures.sheet import Sheet
@@ -29,13 +29,13 @@ class _Curves:
     subject: Subject
     class_index: int
     angles: Float[np.ndarray, " angle"]
-    results: list[ObjectAtAngle]
+    results: list[SweepPoint]
 
     @property
     def label(self) -> str:
         return self.subject.model.class_names[self.class_index]
 
-    def best_class(self, result: ObjectAtAngle) -> str:
+    def best_class(self, result: SweepPoint) -> str:
         return self.subject.model.class_names[result.scores.argmax()] if result.scores.any() else NOTHING
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -60,7 +60,7 @@ def circle(request: ViewRequest) -> Sheet:
     # The present angle is run on the whole picture, so that its figures are the very ones that the panel shows.
     now = {side: object_at(replace(each, reach=None), request.angle, iou) for side, each in followers.items()}
 
-    def draw(angles: list[float], results: dict[int, list[ObjectAtAngle]]) -> Sheet:
+    def draw(angles: list[float], results: dict[int, list[SweepPoint]]) -> Sheet:
         curves = {
             side: _Curves(request.names[side], each, _class_of(each, results[side]), np.array(angles), results[side])
             for side, each in followers.items()
@@ -70,14 +70,14 @@ def circle(request: ViewRequest) -> Sheet:
     return request.sweep(ANGLES, lambda side, angle: object_at(followers[side], angle, iou), draw, periodic=True)
 
 
-def _class_of(subject: Subject, results: list[ObjectAtAngle]) -> int:
+def _class_of(subject: Subject, results: list[SweepPoint]) -> int:
     """Return the chosen class, or the best at 0°, or where nothing is found at 0° the best over all angles."""
     chosen = None if subject.class_name is None else find_class(subject.class_name, subject.model.class_names)
     scores = results[0].scores if results[0].scores.any() else np.sum([each.scores for each in results], axis=0)
     return int(scores.argmax()) if chosen is None else chosen
 
 
-def _sheet(request: ViewRequest, curves: dict[int, _Curves], now: dict[int, ObjectAtAngle]) -> Sheet:
+def _sheet(request: ViewRequest, curves: dict[int, _Curves], now: dict[int, SweepPoint]) -> Sheet:
     conf, arrays = request.options.conf, {side: own.arrays() for side, own in curves.items()}
     scores, classes, sizes, present, summaries, worst = [], [], [], [], [], []
     for side, own in curves.items():
@@ -115,7 +115,7 @@ def _sheet(request: ViewRequest, curves: dict[int, _Curves], now: dict[int, Obje
     return Sheet("One object through 360°", notice, blocks, request.by_side(arrays), facts, chosen)
 
 
-def _at_present(own: _Curves, result: ObjectAtAngle, angle: float) -> str:
+def _at_present(own: _Curves, result: SweepPoint, angle: float) -> str:
     best = own.best_class(result)
     if not result.scores.any():
         return f"At {angle:g}°, {own.name} does not find it."

@@ -21,7 +21,9 @@ from eqyolo.inference.observation import cells_in, centres_of
 from eqyolo.inference.tiles import Tile, centred_in
 
 Planes = Float[np.ndarray, "3 height width"]
-Rows = Float[np.ndarray, "value cell"]  # each cell's centre x, centre y, width and height in pixels, then the rest
+CellValues = Float[
+    np.ndarray, "value cell"
+]  # each cell's centre x, centre y, width and height in pixels, then the rest
 
 LEAST_RIM = 0.2  # of the input's side
 WHOLE = 1.8  # in rims: the longest box taken from a window. One centred in its core is whole up to 2 rims
@@ -58,7 +60,9 @@ class Windows:
         shrunk = np.stack([cv2.resize(plane, None, fx=self.zoom, fy=self.zoom) for plane in planes])
         return padded(shrunk, self.input_size, self.fill)
 
-    def cells(self, run: Callable[[Planes], Rows], planes: Planes, strides: tuple[int, ...], scores: slice) -> Rows:
+    def cells(
+        self, run: Callable[[Planes], CellValues], planes: Planes, strides: tuple[int, ...], scores: slice
+    ) -> CellValues:
         """Return the rows of every cell of the picture.
 
         Args:

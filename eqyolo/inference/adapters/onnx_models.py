@@ -20,7 +20,7 @@ from eqyolo.data.dataset import Picture
 from eqyolo.errors import EqyoloError
 from eqyolo.geometry.decode import rectangle_corners
 from eqyolo.geometry.rotated import corners_to_boxes
-from eqyolo.inference.adapters.fixed_size import Planes, Rows, Windows, padded
+from eqyolo.inference.adapters.fixed_size import CellValues, Planes, Windows, padded
 from eqyolo.inference.adapters.onnx_files import MAX_INPUT_SIDE, USE_WRAP, OnnxFile
 from eqyolo.inference.affine import Size
 from eqyolo.inference.canvas import Window
@@ -110,7 +110,7 @@ class OnnxPredictor:
         except Exception as error:  # ONNX Runtime's errors share no narrower class
             raise EqyoloError(f"ONNX Runtime cannot load {self.file.name}: {_one_line(error)}") from error
 
-    def _run(self, planes: Planes) -> Rows:
+    def _run(self, planes: Planes) -> CellValues:
         """Return the first output for one picture."""
         if self.file.channels == 1:
             planes = np.einsum("c,chw->hw", GREY_WEIGHTS, planes)[None]

@@ -5,7 +5,7 @@ import pytest
 
 from eqyolo.audit.running.outcomes import Outcome, object_outcomes
 from eqyolo.data.labels import Labels
-from eqyolo.evaluation.matching import Targets, match
+from eqyolo.evaluation.matching import GroundTruth, match
 
 OBJECT = [100, 100, 140, 140]
 NEIGHBOUR = [110, 100, 150, 140]  # overlaps it by 0.6
@@ -18,7 +18,7 @@ def judged(detections):
         before = detections(*zip(*candidates, strict=True)) if candidates else detections([], [], [])
         found = before.with_nms(0.5)
         strong = before.take(before.scores > 0.25)
-        return object_outcomes(found, match(found, labels), strong, Targets.of(labels), 0.25)[0]
+        return object_outcomes(found, match(found, labels), strong, GroundTruth.of(labels), 0.25)[0]
 
     return judge
 
