@@ -1,10 +1,10 @@
 """The files that `eqyolo detect --out` writes: drawings, GeoJSON and YOLO-OBB labels."""
 
 import json
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
 import cv2
@@ -25,6 +25,7 @@ from eqyolo.inference.model import Model
 from eqyolo.inference.oriented import obb_label_text
 
 MAX_DRAWN_SIDE = 8192  # of the turned picture; a larger one is drawn smaller, to bound the memory
+LABEL_WORDS = re.compile("label|annotation", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -101,24 +102,37 @@ class DetectFiles:
         description = find_description(out) or (find_description(out.resolve().parent) if in_a_split else None)
         lists = [out / name for name in NAME_FILES if (out / name).is_file()]
         names = (description and description.names) or (read_names(lists[0]) if lists else {})
-        if [plain(name) for name in names.values()] == own:
-            return True
+        same = [plain(name) for name in names.values()] == own
         written = {each.labels for each in self.files}
-        if description or any(path not in written for path in _label_files(out)):
+        others = [path for path in _label_files(out) if path not in written]
+        if foreign := next(
+            (path for path in others if path.suffix != ".txt" or "labels" not in path.resolve().parts), None
+        ):
+            raise EqyoloError(
+                f"{out} holds a data set, and new labels would be read in place of its own, such as {foreign}. "
+                "Choose an empty --out."
+            )
+        if not same and (description or others):
             known = f" ({listing(names.values())})" if names else ""
             raise EqyoloError(
                 f"{out} holds a data set, whose classes{known} are not those of {self.model.name} ({listing(own)}). "
                 "Choose an empty --out."
             )
-        return False
+        return same
 
 
-def _label_files(folder: Path) -> Iterator[Path]:
-    yield from chain(folder.glob("labels/**/*.txt"), folder.glob("*/labels/*.txt"))
-    for text in chain(folder.glob("*.txt"), folder.glob("*/*.txt")):
-        beside_a_picture = any(text.with_suffix(suffix).exists() for suffix in PICTURE_SUFFIXES)
-        if text.name not in NAME_FILES and (beside_a_picture or text.resolve().parent.name == "labels"):
-            yield text
+def _label_files(folder: Path) -> list[Path]:
+    """Return the files, down to two folders deep, that are named as labels of any format are."""
+    files = [path for pattern in ("*.*", "*/*.*", "*/*/*.*") for path in folder.glob(pattern)]
+    pictures = {path.stem for path in files if path.suffix.lower() in PICTURE_SUFFIXES}
+    return [
+        path
+        for path in files
+        if path.suffix.lower() in (".txt", ".xml", ".json")
+        and path.name not in NAME_FILES
+        and (path.stem in pictures or LABEL_WORDS.search(f"{folder.resolve().name}/{path.relative_to(folder)}"))
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    ]
 
 
 def _is_georeferenced(image: str) -> bool:

@@ -88,7 +88,7 @@ class Lab:
 
     def runs(self, data: str, recipe: Recipe, measure: Callable[[Model], Figures]) -> list[Figures]:
         """Train the recipe with each seed and measure it, unless that is already done."""
-        learnt = fingerprint([open_dataset(data, training_split(data))])
+        learnt = fingerprint([open_dataset(data, training_split(data)), open_dataset(data)])
         recipes = [replace(recipe, seed=seed, steps=self.steps or recipe.steps) for seed in self.seeds]
         return [self._run(data, learnt, seeded, measure) for seeded in recipes]
 

@@ -5,6 +5,7 @@ import numpy as np
 from eqyolo.data.dataset import Dataset
 from eqyolo.data.digits import OD_MNIST
 from eqyolo.data.open import open_dataset
+from eqyolo.errors import EqyoloError
 from eqyolo.experiments.lab import Lab, Table
 from eqyolo.explain.names import TARGETS
 from eqyolo.explain.saliency import saliency_sheet
@@ -48,6 +49,8 @@ def cell_findings(lab: Lab) -> list[Table]:
     firing, shapes = [], []
     for name in lab.models or [f"{family}-yolo", f"{family}-eq"]:
         subjects = _found_objects(load(name), dataset)
+        if not subjects:
+            raise EqyoloError(f"{name} finds none of the objects in {dataset.source}.")
         counts = np.array(
             [
                 [

@@ -12,6 +12,7 @@ from eqyolo.experiments import digits
 from eqyolo.experiments.lab import Figures, Lab, Table, spread
 from eqyolo.inference.model import Model
 from eqyolo.models.architecture import KIND_TITLES, Kind
+from eqyolo.training.datasets import training_split
 from eqyolo.training.recipe import Recipe
 
 KINDS: tuple[Kind, ...] = ("yolo", "eq")
@@ -19,6 +20,13 @@ STEPS = 5000
 LABEL_STEPS = 2000
 FRACTIONS = (0.03, 0.15, 1.0)
 DIGIT_FRACTIONS = (0.1, 1 / 3, 1.0)
+
+
+def _test_split(lab: Lab) -> Dataset:
+    test = open_dataset(lab.own_data)
+    if test.split == training_split(lab.own_data):
+        raise EqyoloError(f"{test.source} has no test or val split, so the models would be scored on what they learnt.")
+    return test
 
 
 def _measure_on(test: Dataset) -> Callable[[Model], Figures]:
@@ -31,12 +39,12 @@ def _measure_on(test: Dataset) -> Callable[[Model], Figures]:
 
 def from_scratch(lab: Lab) -> list[Table]:
     """Train both networks on the lab's oriented labels, and give their rotated AP and their validation curves."""
-    test = open_dataset(lab.own_data)
+    test = _test_split(lab)
     if not test.oriented:
         raise EqyoloError(
             f"This experiment needs labels with corners or polygons, and {test.source} has upright boxes."
         )
-    runs = [lab.runs(lab.own_data, Recipe(kind, steps=STEPS), _measure_on(test)) for kind in KINDS]
+    runs = [lab.runs(lab.own_data, Recipe(kind, steps=STEPS, oriented=True), _measure_on(test)) for kind in KINDS]
     by_class = [
         [name, KIND_TITLES[kind], spread(own, f"{name}/ap50"), spread(own, f"{name}/ap50_95")]
         for name in test.class_names
@@ -65,9 +73,9 @@ def accuracy_by_labels(lab: Lab) -> list[Table]:
     """Train both networks on growing shares of the labels, of the lab's data or else of OD-MNIST."""
     if lab.data in (None, OD_MNIST):
         return _digit_counts(lab)
-    test, rows = open_dataset(lab.own_data), []
+    test, rows = _test_split(lab), []
     for fraction in FRACTIONS:
-        recipes = [Recipe(kind, steps=LABEL_STEPS, fraction=fraction) for kind in KINDS]
+        recipes = [Recipe(kind, steps=LABEL_STEPS, fraction=fraction, oriented=test.oriented) for kind in KINDS]
         runs = [lab.runs(lab.own_data, recipe, _measure_on(test)) for recipe in recipes]
         scores = [spread(own, f"{name}/ap50_95") for name in test.class_names for own in runs]
         rows.append([spread(runs[0], "objects", 0), *scores])

@@ -51,6 +51,7 @@ class Architecture:
     band_limited: bool = False  # gives up detail, in space and over orientations, to hold better between quarter turns
     oriented: bool = False  # each cell also gives a rotated rectangle
     bins: Bins = "whole"
+    class_width: int | None = None  # of the class branch, where fine-tuning has kept that of other classes
 
     @property
     def has_orientations(self) -> bool:
@@ -68,6 +69,11 @@ class Architecture:
             return LEAN_CHANNELS[stride]
         _, width, most = SIZES[self.size]
         return math.ceil(min(32 * stride, most) * width / 8) * 8
+
+    @property
+    def class_channels(self) -> int:
+        """The width of the class branch's hidden layers."""
+        return self.class_width or max(self.channels(STRIDES[0]), min(self.classes, 100))
 
     def repeats(self, at_full_depth: int) -> int:
         """Return the number of bottlenecks in a C2f block that has `at_full_depth` at depth factor 1."""

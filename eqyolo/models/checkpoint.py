@@ -21,6 +21,7 @@ from eqyolo.models.detector import Detector
 FORMAT_VERSION = 2  # version 1 lacks `oriented` and `bins`, whose defaults are what it meant
 METADATA_KEY = "eqyolo"
 MAX_CLASSES = 10_000
+MAX_CLASS_CHANNELS = 1024
 MAX_LETTERBOX = 16_384
 GREY = 114
 
@@ -156,6 +157,8 @@ def restore_detector(architecture: Architecture, bases: Bases | None, weights: d
     """Build a detector round stored weights. Raises ValueError where they do not fit it."""
     if not 0 < architecture.classes <= MAX_CLASSES:
         raise ValueError(f"it has {architecture.classes:,} classes, and the limit is {MAX_CLASSES:,}")
+    if not 0 < architecture.class_channels <= MAX_CLASS_CHANNELS:
+        raise ValueError(f"its class branch has {architecture.class_channels:,} channels")
     with torch.random.fork_rng(devices=[]):  # loading must not move the caller's random numbers on
         detector = Detector(architecture, bases)
     try:

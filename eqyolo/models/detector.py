@@ -87,14 +87,15 @@ class Head(nn.Module):
         super().__init__()
         in_channels, finest = architecture.channels(stride), architecture.channels(STRIDES[0])
         box_hidden = finest if architecture.size == "lean" else max(finest // 4, 4 * BINS)
-        class_hidden = max(finest, min(architecture.classes, 100))
         self.box = kit.box_tower(in_channels, box_hidden)
         self.box_readout = kit.box_readout(box_hidden)
         self.rectangle_readout = kit.rectangle_readout(box_hidden) if architecture.oriented else None
         self.bin_count = len(BIN_VALUES[architecture.bins])
         self.bin_values: Tensor
         self.register_buffer("bin_values", torch.tensor([BIN_VALUES[architecture.bins]]).float(), persistent=False)
-        self.classes, self.class_readout = kit.class_branch(in_channels, class_hidden, architecture.classes)
+        self.classes, self.class_readout = kit.class_branch(
+            in_channels, architecture.class_channels, architecture.classes
+        )
 
         # Start from YOLOv8's prior of five objects in 640×640 pixels, so that the background does not swamp the loss.
         prior = 5 / architecture.classes / (640 / stride) ** 2

@@ -29,7 +29,7 @@ REPHOTOGRAPHED_SHARE = 0.7
 SQUARE_SHARE = 0.6  # the crops of upright labels that get only quarter turns, which keep their boxes exact
 INVERTED_SHARE = 0.4
 POOL_BYTES = 600_000_000
-NEW_PICTURES_PER_STEP = 2
+LEAST_PACE = 2
 
 
 def _visit_weights(labels: Labels, class_counts: np.ndarray) -> np.ndarray:
@@ -55,6 +55,7 @@ class CropScenes:
         fill: The grey level round a picture.
         labelled: Which of the model's classes these pictures have labels for. By default, all.
         invert: Whether some crops have black and white swapped.
+        pace: How many new pictures enter the pool at each step, so that a run gets round a large data set.
     """
 
     def __init__(
@@ -67,10 +68,11 @@ class CropScenes:
         fill: int = GREY,
         labelled: Bool[np.ndarray, " class"] | None = None,
         invert: bool = False,
+        pace: int = LEAST_PACE,
     ) -> None:
         self.items = [items[index] for index in np.random.default_rng(seed).permutation(len(items))]
         self.size, self.turns, self.fill, self.labelled = size, turns, fill, labelled
-        self.invert = invert
+        self.invert, self.pace = invert, max(pace, LEAST_PACE)
         self.scales = np.array([scale_of(item) for item in self.items])
         self.stored_scales = np.minimum(self.scales * SIZE_RANGE[1], 1)  # keep all the detail that any crop can show
 
@@ -79,8 +81,10 @@ class CropScenes:
         self.picture_weights = np.array([weights.sum() for weights in self.object_weights])
 
         pixel_counts = np.array([item.width * item.height for item in self.items]) * self.stored_scales**2
-        self.pool_size = int(np.clip(POOL_BYTES // (3 * 1.25 * pixel_counts.mean()), 2, max(len(items), 2)))
-        self._pixels = lru_cache(self.pool_size + NEW_PICTURES_PER_STEP)(self._read)
+        self.pool_size = int(
+            np.clip(POOL_BYTES // (3 * 1.25 * pixel_counts.mean()), self.pace, max(len(items), self.pace))
+        )
+        self._pixels = lru_cache(self.pool_size + self.pace)(self._read)
 
     def _read(self, index: int) -> tuple[Picture, Picture]:
         """Return the picture at the stored scale, and at half of that for the crops that shrink it most."""
@@ -100,7 +104,7 @@ class CropScenes:
         return self._crop(*self._choose_place(step, random), zoom, random)[0]
 
     def _choose_place(self, step: int, random: np.random.Generator) -> tuple[int, np.ndarray]:
-        pool = (step * NEW_PICTURES_PER_STEP + np.arange(self.pool_size)) % len(self.items)
+        pool = (step * self.pace + np.arange(self.pool_size)) % len(self.items)
         weights = self.picture_weights[pool]
         if random.random() < OBJECT_SHARE and weights.sum() > 0:
             index = int(random.choice(pool, p=weights / weights.sum()))

@@ -1,5 +1,6 @@
 """What a run learns from: its sources of scenes, with every choice that the recipe left to the data."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,7 +11,7 @@ import numpy as np
 from jaxtyping import Float
 from torch import Tensor
 
-from eqyolo.data.dataset import Dataset
+from eqyolo.data.dataset import Dataset, ValueRange
 from eqyolo.data.digits import OD_MNIST
 from eqyolo.data.open import open_dataset
 from eqyolo.errors import EqyoloError
@@ -28,6 +29,7 @@ from eqyolo.training.turns import Turns
 
 DIGIT_CROP = 96
 NEGATIVE_EVERY = 6  # with backgrounds or clutter, one crop in this many holds no object
+LEAST_LEARNING = 0.3  # rate × steps; with less, a new read-out of rectangles is worse than the upright boxes
 PHOTO_SIDE = 640  # backgrounds are brought to this size, whatever the camera
 
 
@@ -42,6 +44,7 @@ class Feed:
     scenes: Sequence[Scenes]  # one for each data set
     shares: Float[np.ndarray, " set"]
     negatives: Negatives | None
+    choices: Sequence[str]  # what the user should know of them
 
     @property
     def class_names(self) -> tuple[str, ...]:
@@ -64,7 +67,7 @@ class Feed:
     @property
     def notes(self) -> list[str]:
         """Lines for the user on reading the data and choosing its scale, each once."""
-        return list(dict.fromkeys([*(note for each in self.datasets for note in each.notes), *self.sizing.notes]))
+        return list(dict.fromkeys([*(note for each in self.datasets for note in each.notes), *self.choices]))
 
     def batch(self, step: int, members: range) -> tuple[Float[Tensor, "batch 3 size size"], Targets]:
         """Return some of a step's scenes. Each has its own seed, so resuming or more processes change none."""
@@ -102,9 +105,14 @@ def open_feed(
         recipe = replace(recipe, crop=recipe.crop or DIGIT_CROP, scale=1.0)
     sets = open_training_sets(sources, recipe, classes, **reading)
     sizing = choose_sizing(sets, recipe, start, fill=0 if digits else GREY)
+    notes = list(sizing.notes)
     # A digit's outline serves to keep its upright box tight. It has no long side to speak of.
     outlined = [each.training.oriented and not digits for each in sets]
     already_oriented = start is not None and start.detector.architecture.oriented
+    too_short = start is not None and recipe.peak_rate * recipe.steps < LEAST_LEARNING
+    if too_short and recipe.oriented is None and any(outlined) and not already_oriented:
+        recipe = replace(recipe, oriented=False)
+        notes.append(f"This run is too short to teach {recipe.init} rotated boxes, so it stays upright.")
     recipe = replace(
         recipe,
         crop=sizing.crop,
@@ -126,10 +134,14 @@ def open_feed(
         items, scale_of = each.training.items, partial(sizing.scale_of, index)
         invert = has_both_polarities(each.training) if recipe.invert is None else recipe.invert
         if invert and recipe.invert is None:
-            note = f"Objects in {each.training.source} are both light and dark, so some crops are inverted."
-            sizing = replace(sizing, notes=(*sizing.notes, note))
-        scenes.append(CropScenes(items, sizing.crop, scale_of, turns[index], recipe.seed, fill, each.labelled, invert))
-    photos = None if backgrounds is None else _open_backgrounds(backgrounds)
+            notes.append(f"Objects in {each.training.source} are both light and dark, so some crops are inverted.")
+        pace = min(math.ceil(len(items) / recipe.steps), recipe.batch)
+        if pace * recipe.steps < len(items):
+            notes.append(f"The run has fewer crops than {each.training.source} has pictures. Give more --steps.")
+        scenes.append(
+            CropScenes(items, sizing.crop, scale_of, turns[index], recipe.seed, fill, each.labelled, invert, pace)
+        )
+    photos = None if backgrounds is None else _open_backgrounds(backgrounds, sets[0].training.value_range)
     photo_scenes = photos and CropScenes(
         photos.items,
         sizing.crop,
@@ -141,15 +153,14 @@ def open_feed(
     negatives = Negatives(sizing.crop, photo_scenes, scenes if recipe.clutter else ())
     counts = np.array([each.object_count for each in sets])
     shares = np.maximum(counts / counts.sum(), 0.5 / len(sets))  # a small set beside a large one must still be learnt
-    return Feed(
-        recipe, sets, photos, sizing, scenes, shares / shares.sum(), negatives if photos or recipe.clutter else None
-    )
+    used = negatives if photos or recipe.clutter else None
+    return Feed(recipe, sets, photos, sizing, scenes, shares / shares.sum(), used, notes)
 
 
 def _unscaled(conventions: Conventions) -> bool:
     return conventions.scale == 1 and not conventions.letterbox
 
 
-def _open_backgrounds(folder: str | Path) -> Dataset:
-    dataset = open_dataset(folder)
+def _open_backgrounds(folder: str | Path, value_range: ValueRange | None) -> Dataset:
+    dataset = open_dataset(folder, value_range=value_range)
     return replace(dataset, items=[replace(item, labels=NO_LABELS) for item in dataset.items])

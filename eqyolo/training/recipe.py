@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from eqyolo.errors import EqyoloError
 from eqyolo.models.architecture import BoxReadout, ClassPooling, Kind, NetworkSize
 
+RATE = 1e-2
+FINE_TUNING_RATE = 3e-3
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -68,3 +71,8 @@ class Recipe:
         for message, holds in rules.items():
             if not holds:
                 raise EqyoloError(message)
+
+    @property
+    def peak_rate(self) -> float:
+        """The learning rate between warm-up and decay."""
+        return self.rate or (FINE_TUNING_RATE if self.init else RATE)

@@ -50,7 +50,7 @@ class SavedRun:
         """Return the architecture and bases that the saved tensors belong to, given those of a new run."""
         if self.version > 1:
             return architecture, bases
-        return replace(architecture, bins="whole"), bases and bases.smoother()
+        return replace(architecture, bins="whole", class_width=None), bases and bases.smoother()
 
     def check(self, settings: dict[str, Any]) -> None:
         """Raise CannotResume unless this is the run that the settings describe."""

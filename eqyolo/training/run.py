@@ -36,8 +36,6 @@ from eqyolo.training.trainer import Trainer
 SAVE_EVERY_SECONDS = 15.0
 VALIDATIONS = 5
 MIN_STEPS_BETWEEN_VALIDATIONS = 200
-RATE = 1e-2
-FINE_TUNING_RATE = 3e-3
 
 Say = Callable[[str], None]
 
@@ -146,7 +144,7 @@ class _Run:
         if saved:
             saved.check(settings)
         detector = starting_detector(feed.recipe, feed.class_names, start, saved)
-        trainer = Trainer(detector, device, replicas, recipe.rate or (FINE_TUNING_RATE if start else RATE))
+        trainer = Trainer(detector, device, replicas, recipe.peak_rate)
         if saved:
             try:
                 trainer.restore(saved.tensors)

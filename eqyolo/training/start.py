@@ -43,7 +43,8 @@ def load_start(recipe: Recipe) -> Checkpoint | None:
 
 def _architecture(recipe: Recipe, class_count: int, start: Checkpoint | None) -> Architecture:
     if start is not None:
-        return replace(start.detector.architecture, classes=class_count, oriented=bool(recipe.oriented))
+        known = start.detector.architecture
+        return replace(known, classes=class_count, oriented=bool(recipe.oriented), class_width=known.class_channels)
     assert recipe.arch is not None
     bins: Bins = "none" if recipe.size == "lean" else "signed"  # 16 bins would be much of a lean network's time
     head = recipe.class_pooling, recipe.box_readout, recipe.band_limited

@@ -119,6 +119,15 @@ def test_labels_never_rename_the_classes_of_a_data_set(cli, pictures, named_by):
     assert outcome.code == 2 and "holds a data set" in outcome.err and set((pictures / "data").rglob("*")) == before
 
 
+@pytest.mark.parametrize("labels", ["labelTxt/digits.txt", "Annotations/digits.xml", "digits.json", "annotations.json"])
+def test_labels_never_take_the_place_of_those_in_another_format(cli, pictures, labels):
+    (pictures / labels).parent.mkdir(exist_ok=True)
+    (pictures / labels).touch()
+    (pictures / "classes.txt").write_text("\n".join("0123456789"))
+    outcome = cli("detect", "digits.png", *EQ, "--oriented", "--out", ".", "--overwrite")
+    assert labels in outcome.err and not (pictures / "labels").exists()
+
+
 @pytest.mark.parametrize("angle", [0, 90])
 def test_a_geotiff_gets_its_boxes_in_longitude_and_latitude(cli, pictures, angle):
     place = {"crs": "EPSG:3857", "transform": rasterio.Affine(0.5, 0, 1000, 0, -0.5, 2000)}

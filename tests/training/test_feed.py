@@ -95,3 +95,10 @@ def test_every_sixth_scene_is_a_background_with_no_object(tmp_path):
 def test_too_many_classes_are_refused_before_training(tmp_path):
     with pytest.raises(EqyoloError, match="10,001 classes"):
         open_feed([write_digits(tmp_path, {"train": 1}, map(str, range(10_001)))], Recipe("yolo"))
+
+
+def test_a_short_run_gets_round_a_data_set_that_its_pool_cannot_hold(tmp_path, monkeypatch):
+    monkeypatch.setattr(crop_scenes, "POOL_BYTES", 0)
+    (scenes,) = open_feed([write_digits(tmp_path, {"train": 40, "val": 1})], Recipe("yolo", steps=5)).scenes
+    visited = {scenes._choose_place(step, np.random.default_rng(seed))[0] for step in range(5) for seed in range(60)}
+    assert len(visited) == 40

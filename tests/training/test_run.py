@@ -101,6 +101,15 @@ def test_a_run_that_learns_nothing_gives_what_it_started_from(tmp_path, start, d
     assert after.canvas.size == before.canvas.size and relative_error(after.scores, before.scores) < 0.02
 
 
+def test_fewer_classes_and_oriented_labels_cost_an_upright_model_nothing_that_it_knew(tmp_path):
+    names, said = [*map(str, range(79)), "bar"], []
+    start, data = write_yolov8(tmp_path / "coco.pt", imgsz=96, names=names), write_bars(tmp_path / "bars")
+    train(data, tmp_path / "tuned", Recipe(init=str(start), rate=1e-9, **BRIEF), say=said.append)
+    picture, tuned = eqyolo.open_dataset(data).items[0].read(), eqyolo.load(tmp_path / "tuned")
+    assert relative_error(tuned.observe(picture).scores, eqyolo.load(start).observe(picture).scores[79:]) < 0.05
+    assert not tuned.oriented and "stays upright" in said[0]
+
+
 def test_a_model_that_knows_nothing_of_objects_this_large_is_rescaled_and_says_so(tmp_path):
     said = []
     train(write_bars(tmp_path, length=120), tmp_path / "tuned", Recipe(init="digits-eq", **BRIEF), say=said.append)

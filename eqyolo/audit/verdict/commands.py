@@ -48,8 +48,8 @@ def training_commands(models: Sequence[AuditedModel], dataset: Dataset, settings
     except EqyoloError:  # a data set that was made in Python
         splits = ()
     digits = dataset.source == OD_MNIST
-    opening = [] if digits else _opening_options(settings)
-    scale = [] if digits or settings.scale is None else ["--scale", str(settings.scale)]
+    opening = _opening_options(settings)
+    scale = [] if settings.scale is None else ["--scale", str(settings.scale)]
     trainable = dataset.labelled and (len(splits) == 1 or "train" in splits)
     data = ["--data", dataset.source, *opening, *scale] if trainable else None
     training = data and [*data, "--turns", "full"] if digits else data  # digits alone are not turned by default
@@ -64,8 +64,6 @@ def training_commands(models: Sequence[AuditedModel], dataset: Dataset, settings
         "Both start from nothing, with the same data, steps and turns. Run the commands where you ran the audit. For a "
         "large data set, raise --steps on both."
     ]
-    if digits and settings.class_map:
-        notes.append(f"{OD_MNIST} is generated for training, always with its ten classes, so --class-map is left out.")
     files = [str(out / f"{arch}-augmented.safetensors") for arch in ARCHES]
     train_yolo, train_eq = (
         _command("train", "--arch", arch, *training, "--out", file) for arch, file in zip(ARCHES, files, strict=True)
@@ -86,7 +84,7 @@ def training_commands(models: Sequence[AuditedModel], dataset: Dataset, settings
         "audit",
         *(word for source in (*(model.source for model in loadable), *files) for word in ("--model", source)),
         *(*data, "--split", dataset.split, *_changed_options(settings)),
-        *([] if digits and settings.class_map else _pairs("--map", renames)),
+        *_pairs("--map", renames),
         *("--out", str(out / "retrained")),
     )
     return Commands(retraining, tuple(notes), train_yolo, train_eq, again)
