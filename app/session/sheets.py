@@ -6,7 +6,7 @@ from html import escape
 from plotly.io.json import to_json_plotly
 
 from eqyolo.figures.blocks import Block, Legend, Thumbnail
-from eqyolo.figures.chart import Chart, shortened
+from eqyolo.figures.chart import Chart, Diagram, shortened
 from eqyolo.figures.colours import colour_table
 from eqyolo.figures.plotly import CONFIG, plotly_json
 from eqyolo.figures.sheet import Sheet
@@ -55,9 +55,18 @@ def blocks_html(sheet: Sheet) -> str:
     return "".join(f'<section class="side-{side}">{part}</section>' for side, part in parts if part)
 
 
+def _laid_out(sheet: Sheet) -> list[tuple[Chart | Diagram, bool]]:
+    """Return each chart, and whether it takes half the width. Below a diagram, charts have room only side by side."""
+    items = [(item, block.columns > 1) for block in sheet.blocks for item in block.items]
+    crowded = any(isinstance(item, Diagram) for item, _ in items)
+    return [
+        (item, half or (crowded and isinstance(item, Chart))) for item, half in items if not isinstance(item, Thumbnail)
+    ]
+
+
 def shared_key(sheet: Sheet) -> str:
     """Return one key for the charts that stand side by side, where a legend each would leave them no room."""
-    charts = [item for block in sheet.blocks if block.columns > 1 for item in block.items if isinstance(item, Chart)]
+    charts = [item for item, half in _laid_out(sheet) if half and isinstance(item, Chart)]
     lines = [
         (each.hex, "┅" if each.dashed else "━", each.name)
         for chart in charts
@@ -78,12 +87,14 @@ def _for_the_page(chart: Chart, has_legend: bool) -> Chart:
 def plots(sheet: Sheet, dark: bool) -> list[Plot]:
     """Return a figure for each of a sheet's charts and diagrams."""
     drawn = []
-    for block in sheet.blocks:
-        for item in block.items:
-            if isinstance(item, Thumbnail):
-                continue
-            figure = plotly_json(_for_the_page(item, block.columns == 1) if isinstance(item, Chart) else item, dark)
-            height = figure["layout"].pop("height")  # plots share the room that is left
-            figure["layout"]["meta"]["leastHeight"] = round(height * (0.68 if isinstance(item, Chart) else 0.9))
-            drawn.append(Plot(to_json_plotly(figure | {"config": CONFIG}), ["plot", *["half"] * (block.columns > 1)]))
+    for item, half in _laid_out(sheet):
+        figure = plotly_json(_for_the_page(item, not half) if isinstance(item, Chart) else item, dark)
+        layout = figure["layout"]
+        height = layout.pop("height")  # plots share the room that is left
+        if isinstance(item, Chart) and item.x_names:  # upright names take height; hovering gives them in full
+            layout["xaxis"]["ticktext"] = [name.removeprefix("backbone.") for name in layout["xaxis"]["ticktext"]]
+            spared = 5 * (max(map(len, item.x_names)) - max(map(len, layout["xaxis"]["ticktext"]))) + 20
+            layout["margin"]["b"], height = layout["margin"]["b"] - spared, height - spared
+        layout["meta"]["leastHeight"] = height - 115 if isinstance(item, Chart) else round(0.88 * height)
+        drawn.append(Plot(to_json_plotly(figure | {"config": CONFIG}), ["plot", *["half"] * half]))
     return drawn

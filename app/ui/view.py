@@ -33,9 +33,11 @@ def _unsent(page: "Page", wanted: dict[Any, Props]) -> dict[Any, Any]:
     for component, props in wanted.items():
         digests = {name: hash(repr(value)) for name, value in props.items()}
         sent = page.tab.sent.setdefault(component._id, {})
-        if changed := {name: props[name] for name in props if sent.get(name) != digests[name]}:
+        if changed := [name for name in props if sent.get(name) != digests[name]]:
             sent |= digests
-            updates[component] = changed["value"] if changed.keys() == {"value"} else gr.update(**changed)
+            # Classes go with every figure, since a component that is still being mounted may miss an update.
+            given = {name: value for name, value in props.items() if name != "value" or name in changed}
+            updates[component] = given["value"] if given.keys() == {"value"} else gr.update(**given)
     return updates
 
 

@@ -71,11 +71,9 @@ export function startCharts() {
     if (view) return mark();
     view = find("#view");
     if (!view) return;
-    const isOurs = ({ target }) => !target.closest("#grids, .js-plotly-plot .main-svg");
-    new MutationObserver((records) => records.some(isOurs) && arrange()).observe(view, {
-      childList: true,
-      subtree: true,
-    });
+    const isOurs = ({ target }) => !target.closest("#grids, .js-plotly-plot *");
+    const changes = { childList: true, subtree: true, attributeFilter: ["class"] };
+    new MutationObserver((records) => records.some(isOurs) && arrange()).observe(view, changes);
     new ResizeObserver(arrange).observe(view);
   });
 }

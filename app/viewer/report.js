@@ -4,11 +4,10 @@ const ticket = () => window.eqyolo.withTicket()[0];
 
 async function showReport() {
   const audit = props.value;
-  const { html = "" } = (audit && (await server.report({ ...ticket(), audit }))) || {};
-  if (props.value !== audit) return;
   URL.revokeObjectURL(element.firstChild?.src);
   element.replaceChildren();
-  if (!html) return;
+  const { html } = (audit && (await server.report({ ...ticket(), audit }))) || {};
+  if (!html || props.value !== audit || element.firstChild) return;
   const src = URL.createObjectURL(new Blob([html], { type: "text/html;charset=utf-8" }));
   const frame = element.appendChild(Object.assign(document.createElement("iframe"), { src, title: "Audit report" }));
   // Open an object in this very page, whatever address the report was written for.

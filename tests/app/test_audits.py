@@ -40,8 +40,10 @@ def test_a_visitors_model_folder_and_audits_outlast_a_reload_and_back_and_are_th
     page.goto("about:blank")
     page.go_back()
     expect(page.get_by_label("Model", exact=True)).to_have_value(odd_model.name)
+    newest = page.locator("#report iframe").get_attribute("src")
     page.get_by_label("Your audits").click()
     page.get_by_role("option", name="every 90°").click()
+    expect(page.locator("#report iframe")).not_to_have_attribute("src", newest)
     expect(report(page).locator("a.app-link").first).to_be_attached()
     link = report(page).locator("a.app-link").first
     href = link.get_attribute("href")
