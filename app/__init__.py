@@ -3,7 +3,6 @@
 `ui` lays the page out and wires its events, `viewer` is its one custom component, and `session` does what they ask.
 """
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +19,7 @@ def build(
     left: "str | Path | Model | None" = None,
     right: "str | Path | Model | None" = None,
     dataset: "str | Path | Dataset | None" = None,
-    **data_options: Any | Mapping[str, str],
+    **data_options: Any,
 ) -> "App":
     """Make the page, where two models look at the same picture while it turns.
 

@@ -54,7 +54,7 @@ class Guard:
     def _refusal(self, scope: Scope) -> str | None:
         headers = Headers(scope=scope)
         host, origin = _hostname(headers.get("host", "")), headers.get("origin")
-        if is_loopback(scope["server"][0]) and is_loopback(self.blocks.server_name or "") and not self._is_ours(host):
+        if is_loopback(getattr(self.blocks, "server_name", None) or "localhost") and not self._is_ours(host):
             return "This app answers on loopback only. Behind a proxy, name the proxy in allowed_hosts or --allow-host."
         if origin and scope["method"] != "GET" and headers.get("sec-fetch-site") != "same-origin":
             known = host, _hostname(headers.get("x-forwarded-host", ""))

@@ -12,7 +12,8 @@ FLAG = re.compile(r"(?<![\w-])--[a-z]+(?:-[a-z]+)*\b")
 CONTROLS = {
     r"with --map MODEL=DATA": "under “Classes named differently”",
     r"--map (?=\S+=)": "",
-    r"--exif-labels(?: upright\|stored| upright| stored)?": "“Labels lie on”",
+    r"Give --exif-labels upright": "Choose “as shown”",
+    r"or --exif-labels stored": "or “as stored”",
     r"--scale\b": "the scale",
 }
 

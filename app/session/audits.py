@@ -151,7 +151,10 @@ class Audits:
         dataset, directory = tab.store.dataset(visitor, form.dataset), tab.store.new_directory()
         given = tab.store.data_options if form.dataset == GIVEN_DATA else {}
         settings = AuditSettings(step=form.step, limit=limit, scale=scale, renames=_renames(form.renames), **given)
-        files_in_use = [visitor.datasets.get(form.dataset), *map(visitor.models.get, (form.first, form.second))]
+        files_in_use = [
+            visitor.datasets.get(form.dataset),
+            *(visitor.models.get(each or "") for each in (form.first, form.second)),
+        ]
         messages: list[str] = []
 
         def work(job: Job) -> str | None:

@@ -1,9 +1,9 @@
 """The door to all that needs torch: opening tabs, answering the viewer, and handing each event its tab."""
 
-import copy
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -91,6 +91,13 @@ class Page:
             self.tab.effects.append(("glide", TOUR[index].angle))
 
 
+def _attempt(tab: Tab, step: Callable[[], None]) -> None:
+    try:
+        step()
+    except Exception as error:
+        tab.warn(explain_error(error))
+
+
 class Backend:
     """One app's models, visitors and tabs."""
 
@@ -138,20 +145,19 @@ class Backend:
         page = Page(tab, Inspector(tab), Gallery(tab), [])
         if previous and previous.tab.visitor is visitor:
             tab.settings, tab.picture = previous.settings, previous.tab.picture
-            tab.layout = replace(copy.copy(previous.tab.layout), dialog=None)
+            tab.layout = replace(previous.tab.layout, dialog=None)
             tab.turn_to(tab.settings.angle)
             previous.inspector.cancel()
         opening = {"models": self._opening.models, "turns": self._opening.turns}
         steps = [
-            lambda: page.open_link(link) if link.strip("#") else None,
-            lambda: tab.picture.name or page.scenes.show(self._opening.picture, changes=opening),
-            lambda: tab.picture.name or page.scenes.show(SAMPLES["digits"]),
+            partial(page.scenes.show, self._opening.picture, changes=opening),
+            partial(page.scenes.show, SAMPLES["digits"]),
         ]
-        for step in steps:  # each is the fallback for those before it
-            try:
-                step()
-            except Exception as error:
-                tab.warn(explain_error(error))
+        if link.strip("#"):
+            _attempt(tab, partial(page.open_link, link))
+        for step in steps:  # each is the fallback for what came before
+            if not tab.picture.name:
+                _attempt(tab, step)
         with self.store.lock:
             self._pages[tab.id] = page
         return {"tab": tab.id, "visitor": visitor.id, "colourMap": COLOUR_MAP}

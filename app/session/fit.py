@@ -67,8 +67,8 @@ def fit(models: Sequence[Model], scene: Scene, progress: Progress, side: int | N
     if scene.labels is not None:
         if not len(scene.labels):
             return whole_picture(models, scene, side)
-        if scale := scale_from_labels(models, scene.labels):
-            return Fit(scale, _among_most(scene.labels.boxes[:MAX_LABELS_WEIGHED], side / scale), side)
+        if labelled := scale_from_labels(models, scene.labels):
+            return Fit(labelled, _among_most(scene.labels.boxes[:MAX_LABELS_WEIGHED], side / labelled), side)
     search = search_scale(models, scene.pixels, progress)
     if search.weak:
         return whole_picture(models, scene, side, what_they_know(models))

@@ -86,7 +86,7 @@ def open_folder(folder: Path, exif_labels: str | None = None) -> Dataset:
     """Open an uploaded data set, which may name no file but its own. Messages hide the temporary folder."""
     hidden = f"{folder.parent}/"
     try:
-        dataset = open_dataset(folder, exif_labels=exif_labels)  # type: ignore[arg-type]
+        dataset = open_dataset(folder, exif_labels=exif_labels)
     except EqyoloError as error:
         raise EqyoloError(str(error).replace(hidden, "")) from error
     if not all(file.resolve().is_relative_to(folder.parent.resolve()) for file in dataset.files):

@@ -116,7 +116,7 @@ def overlays(subjects: list[Subject], settings: Settings) -> list[dict[str, Any]
     layers = (settings.layer,) if settings.layer else ()
     options = ViewOptions(layers=layers, target=settings.target, signed=settings.signed)
     drawn = grad_cam_overlays(subjects, fit_options("map", [subject.model for subject in subjects], options))
-    return [each and {"image": data_url(each.rgba), "box": list(map(float, each.box))} for each in drawn]
+    return [{"image": data_url(each.rgba), "box": list(map(float, each.box))} if each else None for each in drawn]
 
 
 def _usual_seconds(tab: Tab, settings: Settings, side: int, seconds: float) -> float:

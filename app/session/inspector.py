@@ -126,7 +126,7 @@ class Inspector:
             settings, run = self.tab.settings, self._run()
             if run is None or run.key != self.key(settings):
                 self.cancel()
-                if run in _recent:
+                if run and run in _recent:
                     _recent.remove(run)
                 _recent.append(run := self._new_run(settings))
                 self._run = weakref.ref(run)
@@ -198,7 +198,7 @@ class Inspector:
         from eqyolo.figures.animation import animate_turn
 
         tab, settings = self.tab, self.tab.settings
-        turns, merge = zip(settings.turns_of(0), settings.turns_of(1), strict=True)
+        turns, merge = [settings.turns_of(side)[0] for side in (0, 1)], [settings.turns_of(side)[1] for side in (0, 1)]
         arguments = (
             tab.models(settings),
             cut(tab, settings, settings.window),

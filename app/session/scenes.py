@@ -199,8 +199,11 @@ class Scenes:
             models = (model_id, before.models[1]) if side == 0 else (before.models[0], model_id)
             tab.force(models=models, paper=before.paper and "digits" in map(self._family, models))
         family, sample = self._family(model_id), sample_family(before.picture)
-        if model_id not in SHIPPED and sample and (sample != family or family == "everyday") and side == 0:
+        is_paired = family == "everyday" and side == 0 and before.models[1] in SHIPPED  # with itself, over four turns
+        if model_id not in SHIPPED and sample and (is_paired if family == "everyday" else sample != family):
             self.show(SAMPLES[family])
+        elif is_paired:
+            self.show(before.picture, changes={"paper": False})
         elif not tab.store.is_loaded(before.models[side]) or _input_kind(model) != _input_kind(
             tab.models(before)[side]
         ):

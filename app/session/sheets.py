@@ -90,6 +90,7 @@ def plots(sheet: Sheet, dark: bool) -> list[Plot]:
     for item, half in _laid_out(sheet):
         figure = plotly_json(_for_the_page(item, not half) if isinstance(item, Chart) else item, dark)
         layout = figure["layout"]
+        layout["hoverlabel"] = {"bgcolor": "#2a303c", "font": {"color": "#ffffff"}}
         height = layout.pop("height")  # plots share the room that is left
         if isinstance(item, Chart) and item.x_names:  # upright names take height; hovering gives them in full
             layout["xaxis"]["ticktext"] = [name.removeprefix("backbone.") for name in layout["xaxis"]["ticktext"]]

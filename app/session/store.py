@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import torch
 from cachetools import LRUCache
@@ -77,7 +78,7 @@ class Store:
             whenever the other model, or the browser, wants one.
     """
 
-    def __init__(self, dataset: Dataset | None, data_options: Mapping[str, object]) -> None:
+    def __init__(self, dataset: Dataset | None, data_options: Mapping[str, Any]) -> None:
         self.id, self.given_data, self.data_options = new_id(), dataset, data_options
         self.threads = max(torch.get_num_threads() // 2, 1)
         self.lock = threading.RLock()  # guards the tables here and in each Visitor; never held while loading

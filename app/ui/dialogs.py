@@ -17,7 +17,7 @@ from .wiring import Props, PropsOf, Wiring, menu, paragraphs, text_box, uploaded
 if TYPE_CHECKING:
     from ..session.backend import Page
 
-EXIF_CHOICES = [("the pictures as they are shown", "upright"), ("the pictures as they are stored", "stored")]
+EXIF_CHOICES = [("as shown", "upright"), ("as stored", "stored")]
 OPENING = "Opening the folder"
 
 
@@ -58,7 +58,7 @@ def gallery_dialog(ui: Wiring) -> None:
             folder_button(ui, "Add a folder…")
             labels = gr.Checkbox(True, label="Draw the labels", interactive=True)
         notes = text_box(elem_id="gallery-notes")
-        exif = gr.Radio(EXIF_CHOICES, label="Labels lie on", visible=False, interactive=True)
+        exif = gr.Radio(EXIF_CHOICES, label="The labels fit the pictures", visible=False, interactive=True)
         looks: Props = {"columns": 6, "fit_columns": False, "object_fit": "contain", "format": "jpeg", "buttons": []}
         pictures = gr.Gallery(show_label=False, allow_preview=False, interactive=False, elem_id="gallery", **looks)
         with gr.Row():

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import gradio as gr
 from starlette.responses import JSONResponse
 
-from ..messages import explain_error
+from ..messages import explain_error, without_flags
 from ..samples import EVERYDAY_OFFER, REMEDIES, Family, sample_family
 from ..settings import BOXES, DEFAULT_WINDOW, MAX_WINDOW, MIN_CONF, TURNS
 from ..viewer import viewer
@@ -63,7 +63,7 @@ def _is_offered(page: "Page") -> bool:
 
 def _notices(page: "Page") -> list[str]:
     downloads = _is_offered(page) and not page.scenes.everyday_model(page.settings)
-    return [*page.tab.picture.notes, page.tab.picture.mismatch, EVERYDAY_OFFER * downloads]
+    return [*map(without_flags, page.tab.picture.notes), page.tab.picture.mismatch, EVERYDAY_OFFER * downloads]
 
 
 def _offer(page: "Page") -> Props:

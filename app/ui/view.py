@@ -12,7 +12,7 @@ from gradio.components.plot import PlotData
 
 from eqyolo.figures.views.catalogue import VIEWS
 
-from ..messages import Superseded
+from ..messages import Superseded, without_flags
 from .wiring import PROGRESS, Props, Wiring, new_value, paragraphs, progress_row, text_box
 
 if TYPE_CHECKING:
@@ -64,9 +64,8 @@ def view_area(ui: Wiring) -> None:
         elif run and content is not None and not isinstance(content, str):
             from ..session import sheets
 
-            words = (
-                sheets.shared_key(content) + paragraphs([content.notice], "notice") + paragraphs(content.facts, "fact")
-            )
+            facts = [without_flags(fact) for fact in content.facts]
+            words = sheets.shared_key(content) + paragraphs([content.notice], "notice") + paragraphs(facts, "fact")
             wanted |= {
                 above: {"value": sheets.blocks_html(content)},
                 below: {"value": _stamp(run, content.complete) + words},

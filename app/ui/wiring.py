@@ -106,7 +106,7 @@ class Wiring:
         """Run `function(ticket, *inputs)`. `outputs` is a function; `then` is a script that gets the first."""
 
         def connect() -> None:
-            settings = PRIVATE | {"js": "eqyolo.withTicket", "trigger_mode": "multiple"} | options
+            settings: Props = PRIVATE | {"js": "eqyolo.withTicket", "trigger_mode": "multiple"} | options
             outputs, then = settings.pop("outputs", list)(), settings.pop("then", None)
             event = listener(function, [self._ticket, *inputs], outputs, **settings)
             if then:
@@ -234,7 +234,8 @@ class Wiring:
     def connect(self) -> None:
         """Attach every event, now that all components exist."""
         self._ticket, self._file = gr.JSON(visible=False), gr.File(visible=False)
-        last, outputs = {"trigger_mode": "always_last"}, list(self._bindings)
+        last: Props = {"trigger_mode": "always_last"}
+        outputs = list(self._bindings)
         self.listen(self.viewer.controls_changed, self._update_controls, outputs=lambda: outputs, queue=False, **last)
         self.listen(self.viewer.warned, self._show_warnings, **last)
         for connect in self._waiting:

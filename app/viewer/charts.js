@@ -72,7 +72,7 @@ export function startCharts() {
     view = find("#view");
     if (!view) return;
     const isOurs = ({ target }) => !target.closest("#grids, .js-plotly-plot *");
-    const changes = { childList: true, subtree: true, attributeFilter: ["class"] };
+    const changes = { childList: true, subtree: true, attributeFilter: ["class", "data-key", "data-complete"] };
     new MutationObserver((records) => records.some(isOurs) && arrange()).observe(view, changes);
     new ResizeObserver(arrange).observe(view);
   });

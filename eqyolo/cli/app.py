@@ -4,7 +4,7 @@ import signal
 import sys
 import threading
 import webbrowser
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -47,7 +47,7 @@ def app(
 
     logins = [_login(text) for text in auth or ()]
     classes = options.pairs(class_map, "--class-map")
-    reading = {"value_range": options.value_range(value_range), "exif_labels": exif_labels}
+    reading: dict[str, Any] = {"value_range": options.value_range(value_range), "exif_labels": exif_labels}
     dataset = eqyolo.open_dataset(data, split, classes, **reading) if data else None
     for note in dataset.notes if dataset else ():
         say(note)

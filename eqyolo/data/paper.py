@@ -63,7 +63,9 @@ def _is_strokes(ink: np.ndarray) -> bool:
     """Whether most of the ink lies in marks that are thin for their length."""
     count, marks, statistics, _ = cv2.connectedComponentsWithStats(ink.astype(np.uint8))
     depths = np.zeros(count)
-    np.maximum.at(depths, marks.ravel(), cv2.distanceTransform(ink.astype(np.uint8), cv2.DIST_L2, 3).ravel())
+    np.maximum.at(
+        depths, marks.ravel().astype(int), cv2.distanceTransform(ink.astype(np.uint8), cv2.DIST_L2, 3).ravel()
+    )
     lengths, areas = statistics[1:, 2:4].max(axis=1), statistics[1:, cv2.CC_STAT_AREA]
     thin = (2 * depths[1:] - 1 < STOUTEST_STROKE * lengths) & (lengths >= 6)
     return bool(areas[thin].sum() > 0.6 * areas.sum())

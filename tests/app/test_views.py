@@ -61,9 +61,10 @@ def test_a_click_on_a_detection_explains_it_and_the_selection_follows_the_turn(p
 
     choose(page, "Output", "class")  # a class that was chosen for one object does not stick to the next
     choose(page, "Class", "5")
-    expect(title).to_contain_text("class 5")
+    expect(title).to_contain_text("class output: 5")
     page.locator(".found").nth(1).get_by_text(re.compile("^8")).click()
     expect(title).to_contain_text("class 8")
+    expect(title).not_to_contain_text("output: 5")
     expect(page.get_by_label("Class", exact=True)).to_have_value("its best")
 
 
