@@ -43,7 +43,7 @@ def whole_picture(models: Sequence[Model], scene: Scene, side: int, mismatch: st
 
 def what_they_know(models: Sequence[Model]) -> str:
     purposes = {model.class_names: model.purpose for model in models}  # one sentence serves a pair that are alike
-    return " ".join(["The models find little that they know here.", *purposes.values()])
+    return " ".join(["These models see little that they know here.", *purposes.values()])
 
 
 def fit(models: Sequence[Model], scene: Scene, progress: Progress, side: int | None = None) -> Fit:

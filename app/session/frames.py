@@ -166,7 +166,10 @@ class Frame:
         described["tally"] = captions.tally(len(run.found), changed)
         if not len(run.found) and not len(changed.lost):
             faint = _detect(model, canvas, settings.model_copy(update={"conf": captions.FAINT}), side)[0]
-            described["message"] = captions.nothing_found(model, faint, settings.conf)
+            explained = self.tab.picture.mismatch and settings.conf <= Settings().conf  # above the panels
+            described["message"] = (
+                "Nothing found." if explained else captions.nothing_found(model, faint, settings.conf)
+            )
         else:
             described["message"] = captions.caveat(model, run.found, MAX_COMPARED, settings, side)
         if settings.boxes == "before":

@@ -163,7 +163,8 @@ class Inspector:
             if self._is_overtaken(run):
                 return
             if run.job.partial is not partial and time.monotonic() > due:
-                partial, due = run.job.partial, time.monotonic() + PARTIAL_SECONDS
+                now = time.monotonic()  # each waits twice as long as the last, so a slow browser is never swamped
+                partial, due = run.job.partial, now + max(now - run.job.started, PARTIAL_SECONDS)
             yield run, partial
         if self.key(self.tab.settings, MOVING) == self.key(run.settings, MOVING):
             if isinstance(sheet := run.outcome, Sheet) and sheet.chosen != self.chosen:

@@ -76,7 +76,7 @@ def notice_bar(ui: Wiring) -> None:
         lines, offer = text_box(), gr.Button("Download YOLOv8n", size="md", variant="primary")
 
     ui.show_when(bar, lambda page: any(_notices(page)))
-    ui.bind(lines, lambda page: {"value": paragraphs(_notices(page))})
+    ui.bind(lines, lambda page: {"value": paragraphs([" ".join(_notices(page))], "fact")})
     ui.bind(offer, _offer)
     ui.on(offer.click, lambda page: page.scenes.use_everyday_model(), slow=LOADING)
 

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 MAX_PLOTS = 5
 BUSY_SECONDS = 0.25  # a view that takes longer shows its progress
+REPORT_SECONDS = 0.4
 FILES = ("png", "svg", "pdf", "npz", "csv")
 EMPTY_PLOT = PlotData(type="plotly", plot='{"data":[],"layout":{}}')
 
@@ -77,7 +78,7 @@ def view_area(ui: Wiring) -> None:
     async def follow(ticket: Props, bar: gr.Progress = PROGRESS) -> AsyncIterator[Any]:
         if (page := ui.backend().page(ticket)) is None:
             return
-        last, revision = None, page.tab.revision
+        last, revision, reported = None, page.tab.revision, 0.0
         async for run, content in page.inspector.follow():
             is_busy = bool(run and not run.job.future.done() and time.monotonic() - run.job.started > BUSY_SECONDS)
             wanted: dict[Any, Props] = {busy: {"visible": is_busy}}
@@ -88,8 +89,9 @@ def view_area(ui: Wiring) -> None:
                 revision, updates[ui.viewer] = page.tab.revision, new_value()
             if updates:
                 yield updates
-            if run and is_busy:
-                bar(round(run.job.share, 2))
+            if run and is_busy and time.monotonic() - reported > REPORT_SECONDS:
+                reported = time.monotonic()
+                bar(run.job.share)
 
     def load_plotly(ticket: Props) -> Any:
         """The browser takes a second to load Plotly, so it does that while a newcomer reads the first screen."""
