@@ -155,6 +155,7 @@ class Inspector:
         """
         if self.tab.settings.view == "grids":
             self.cancel()
+            self._run = lambda: None
             yield None, None
             return
         run = self.start()

@@ -28,18 +28,16 @@ FILES = ("png", "svg", "pdf", "npz", "csv")
 EMPTY_PLOT = PlotData(type="plotly", plot='{"data":[],"layout":{}}')
 
 
-def _unsent(page: "Page", wanted: dict[Any, Props]) -> dict[Any, Any]:
-    """Leave out what the browser has already: a plot takes long to draw."""
-    updates = {}
+def _add_unsent(page: "Page", wanted: dict[Any, Props], updates: dict[Any, Props]) -> bool:
+    """Add to `updates` only what the browser lacks, since a plot takes long to draw. Return whether there is any."""
+    is_new = False
     for component, props in wanted.items():
-        digests = {name: hash(repr(value)) for name, value in props.items()}
         sent = page.tab.sent.setdefault(component._id, {})
-        if changed := [name for name in props if sent.get(name) != digests[name]]:
-            sent |= digests
-            # Classes go with every figure, since a component that is still being mounted may miss an update.
-            given = {name: value for name, value in props.items() if name != "value" or name in changed}
-            updates[component] = given["value"] if given.keys() == {"value"} else gr.update(**given)
-    return updates
+        for name, value in props.items():
+            if sent.get(name) != (digest := hash(repr(value))):
+                sent[name], is_new = digest, True
+                updates.setdefault(component, {})[name] = value
+    return is_new
 
 
 def _stamp(run: "Run", complete: bool) -> str:
@@ -79,16 +77,19 @@ def view_area(ui: Wiring) -> None:
         if (page := ui.backend().page(ticket)) is None:
             return
         last, revision, reported = None, page.tab.revision, 0.0
+        updates: dict[Any, Props] = {}  # each yield repeats the earlier ones, since a busy browser skips some
         async for run, content in page.inspector.follow():
             is_busy = bool(run and not run.job.future.done() and time.monotonic() - run.job.started > BUSY_SECONDS)
             wanted: dict[Any, Props] = {busy: {"visible": is_busy}}
             if run is None or (content is not None and content is not last):
                 wanted |= await asyncio.to_thread(showing, run, last := content, page.tab.dark)
-            updates = _unsent(page, wanted)
             if page.tab.revision != revision:
-                revision, updates[ui.viewer] = page.tab.revision, new_value()
-            if updates:
-                yield updates
+                revision, wanted[ui.viewer] = page.tab.revision, {"value": new_value()}
+            if _add_unsent(page, wanted, updates):
+                yield {
+                    part: props["value"] if [*props] == ["value"] else gr.update(**props)
+                    for part, props in updates.items()
+                }
             if run and is_busy and time.monotonic() - reported > REPORT_SECONDS:
                 reported = time.monotonic()
                 bar(run.job.share)

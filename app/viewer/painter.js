@@ -75,6 +75,7 @@ export class Painter {
   }
 
   heat({ image, box: [x1, y1, x2, y2] }) {
+    Object.assign(this.pen, { fillStyle: "#0005" }).fillRect(0, 0, this.width, this.height); // so that colour stands out
     this.#under(new DOMMatrix(), (pen) => pen.drawImage(image, x1, y1, x2 - x1, y2 - y1));
   }
 
