@@ -71,7 +71,7 @@ export function startCharts() {
     if (view) return mark();
     view = find("#view");
     if (!view) return;
-    const isOurs = ({ target }) => !target.closest("#grids, .wrap, .js-plotly-plot *");
+    const isOurs = ({ target }) => !target.closest("#grids, #view .wrap, .js-plotly-plot *");
     const changes = { childList: true, subtree: true, attributeFilter: ["class", "data-key", "data-complete"] };
     new MutationObserver((records) => records.some(isOurs) && arrange()).observe(view, changes);
     new ResizeObserver(arrange).observe(view);
