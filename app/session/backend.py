@@ -1,6 +1,8 @@
 """The door to all that needs torch: opening tabs, answering the viewer, and handing each event its tab."""
 
+import math
 import threading
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -168,7 +170,7 @@ class Backend:
         if page is None:
             return {"expired": True, "retry": True, "error": "The app has restarted. Opening it again…"}
         tab, reply = page.tab, dict[str, Any]()
-        tab.dark = bool(request.get("dark"))
+        tab.dark, tab.idle_since = bool(request.get("dark")), math.inf
         try:
             viewport.apply_changes(tab, page.serial, viewport.ViewerChanges.model_validate(request["changes"]))
             frame = Frame(tab, tab.settings)
@@ -179,7 +181,7 @@ class Backend:
             self._copy_link(tab)
         except Exception as error:
             reply = {"error": explain_error(error)}
-        audit = page.audits.shown
+        audit, tab.idle_since = page.audits.shown, time.monotonic()
         reply["keys"] = {
             "controls_changed": tab.revision,
             "view_changed": page.inspector.key(tab.settings),

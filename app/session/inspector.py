@@ -23,7 +23,7 @@ from .subjects import cut, subjects_of
 from .tab import Tab
 
 POLL_SECONDS = 0.04
-PAUSE_SECONDS = 0.2  # once the slider has rested this long, a view of an earlier angle is given up
+PAUSE_SECONDS = 0.3  # once the slider has rested this long, a view of an earlier angle is given up
 PATIENCE_SECONDS = 2  # while it moves, such a view gets this long to fill in
 FIRST_PARTIAL_SECONDS, PARTIAL_SECONDS = 0.1, 1.2  # the browser takes a while to draw each
 MOVING = ("angle", "shift")
@@ -146,7 +146,7 @@ class Inspector:
         if self.key(settings, MOVING) != self.key(run.settings, MOVING):
             return True
         has_shown = run.job.partial is not None and now - run.job.started > PATIENCE_SECONDS
-        return has_shown or now - self.tab.changed_at > PAUSE_SECONDS
+        return has_shown or now - self.tab.idle_since > PAUSE_SECONDS
 
     async def follow(self) -> AsyncIterator[tuple[Run | None, Sheet | str | None]]:
         """Yield the run for the present settings, and what it has to show, until it ends. None is the grids.

@@ -57,7 +57,7 @@ class Tab:
         self.settings, self.picture, self.layout = settings, PictureInfo(), Layout()
         self.lock = threading.RLock()
         self.revision = self.warning_count = 0
-        self.changed_at = time.monotonic()
+        self.idle_since = time.monotonic()  # infinite while a frame is computed
         self.dark = self.wants_link = False
         self.fragment = ""  # what the address bar holds, while that describes the settings
         self.effects: deque[tuple[str, Any]] = deque(maxlen=10)
@@ -87,7 +87,7 @@ class Tab:
         with self.lock:
             before, self.settings = self.settings, self.settings.changed(**changes)
             if before != self.settings:
-                self.fragment, self.changed_at = "", time.monotonic()
+                self.fragment = ""
                 self.revision += changes.keys() != {"angle"}  # no Gradio control shows the angle
 
     def turn_to(self, angle: float) -> None:

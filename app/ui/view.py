@@ -47,7 +47,7 @@ def _stamp(run: "Run", complete: bool) -> str:
 
 
 def view_area(ui: Wiring) -> None:
-    with gr.Column(elem_id="view"):
+    with gr.Column(elem_id="view") as area:
         above = text_box(elem_classes="sheet")
         with gr.Row(elem_id="plots"):
             plots = [gr.Plot(show_label=False, elem_classes=["unused"], min_width=0) for _ in range(MAX_PLOTS)]
@@ -77,12 +77,21 @@ def view_area(ui: Wiring) -> None:
         if (page := ui.backend().page(ticket)) is None:
             return
         last, revision, reported = None, page.tab.revision, 0.0
+        record = page.tab.sent.setdefault(area._id, {})
+        record["follower"] = this_event = object()
+        if ticket.get("shown") != record.get("key"):  # an update has not arrived, so send all again
+            for part in (above, *plots, below, retry, busy):
+                page.tab.sent.pop(part._id, None)
         updates: dict[Any, Props] = {}  # each yield repeats the earlier ones, since a busy browser skips some
         async for run, content in page.inspector.follow():
             is_busy = bool(run and not run.job.future.done() and time.monotonic() - run.job.started > BUSY_SECONDS)
             wanted: dict[Any, Props] = {busy: {"visible": is_busy}}
             if run is None or (content is not None and content is not last):
                 wanted |= await asyncio.to_thread(showing, run, last := content, page.tab.dark)
+            if record["follower"] is not this_event:  # two triggers in one instant both start
+                break
+            if below in wanted:
+                record["key"] = run.key if run else None
             if page.tab.revision != revision:
                 revision, wanted[ui.viewer] = page.tab.revision, {"value": new_value()}
             if _add_unsent(page, wanted, updates):
@@ -93,6 +102,8 @@ def view_area(ui: Wiring) -> None:
             if run and is_busy and time.monotonic() - reported > REPORT_SECONDS:
                 reported = time.monotonic()
                 bar(run.job.share)
+        if not updates:
+            yield gr.skip()
 
     def load_plotly(ticket: Props) -> Any:
         """The browser takes a second to load Plotly, so it does that while a newcomer reads the first screen."""

@@ -8,6 +8,8 @@ import { create, find } from "./dom.js";
 const PURGE_MILLISECONDS = 5000; // by then Plotly has stopped drawing it
 const SMALLEST_PERCENT = 60;
 const plotArea = (plot) => find(".nsewdrag, .polarlayer .maindrag", plot)?.getBoundingClientRect();
+export const shownKey = () => find("#view [data-key]")?.dataset.key;
+const isStale = () => (shownKey() ?? "grids") !== state.keys.view_changed;
 
 function adopt(plot) {
   plot.marker = plot.appendChild(create("i", { class: "marker" }));
@@ -57,8 +59,7 @@ export function startCharts() {
   let view = null;
   let plots = [];
   const mark = () => {
-    const sheet = find("[data-key]", view);
-    view.classList.toggle("stale", Boolean(sheet) && sheet.dataset.key !== state.keys.view_changed);
+    view.classList.toggle("stale", isStale());
     plots.forEach(moveMarker);
   };
   const arrange = () => {
@@ -75,5 +76,6 @@ export function startCharts() {
     const changes = { childList: true, subtree: true, attributeFilter: ["class", "data-key", "data-complete"] };
     new MutationObserver((records) => records.some(isOurs) && arrange()).observe(view, changes);
     new ResizeObserver(arrange).observe(view);
+    setInterval(() => isStale() && trigger("view_changed"), 2000); // in case an event or its reply was lost
   });
 }

@@ -1,7 +1,7 @@
 // Starts the viewer. Gradio runs it as a component's `js_on_load`, with `element`, `server`, `trigger` and `watch` in scope.
 
 import { startAngle } from "./angle.js";
-import { startCharts } from "./charts.js";
+import { shownKey, startCharts } from "./charts.js";
 import { change, frameListeners, state, ticket } from "./connection.js";
 import { find } from "./dom.js";
 import { download, startFiles, withUploadTicket } from "./files.js";
@@ -10,7 +10,7 @@ import { openPad } from "./pad.js";
 import { startPanels } from "./panels.js";
 
 // Python's events name these in their `js` argument.
-const withTicket = (_, ...values) => [ticket(), ...values];
+const withTicket = (_, ...values) => [{ ...ticket(), shown: shownKey() }, ...values];
 window.eqyolo = { withTicket, withUploadTicket, download, openPad };
 
 startAngle();

@@ -24,7 +24,7 @@ from playwright.sync_api import sync_playwright
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from running_app import ready, running_app, turn, upload, wait_for_scene
 
-ROUNDS = 5
+ROUNDS = int(os.environ.get("ROUNDS", 5))
 ANGLES_PER_ROUND = 24
 FAMILIES = ("digits", "aerial")
 SCENES = {"digits": ("scene=digits:0", "digits"), "aerial": ("scene=aerial&scale=1.7&centre=160,160", "Public Lab")}
