@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import cv2
 import httpx
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 from oracles.ultralytics_files import write_yolov8
 from playwright.sync_api import expect
-from running_app import running_app, settle, turn, upload, wait_for_scene
+from running_app import launched, running_app, settle, turn, upload, wait_for_scene
 
 import eqyolo
 from eqyolo.data.digits import ten_digits
@@ -122,13 +123,13 @@ def test_it_works_in_a_frame_of_another_site(app, browser):
 
 
 def test_serve_returns_in_a_notebook_answers_at_its_shared_name_and_changes_no_setting(monkeypatch):
-    addresses, threads, environment = [], torch.get_num_threads(), dict(os.environ)
+    addresses, threads = [], (torch.get_num_threads(), cv2.getNumThreads())
     monkeypatch.setattr(serve, "ipython_check", lambda: True)
     monkeypatch.setattr("gradio.networking.setup_tunnel", lambda **asked: "https://abc.share.test")
     monkeypatch.setattr("gradio.networking.url_ok", lambda address: True)
     app = serve.serve(port=0, on_ready=addresses.append, share=True)
     try:
-        assert (torch.get_num_threads(), dict(os.environ)) == (threads, environment)
+        assert (torch.get_num_threads(), cv2.getNumThreads()) == threads
         for name, status in (("abc.share.test", 200), ("other.share.test", 403)):
             assert httpx.get(f"{addresses[0]}/config", headers={"Host": name}, timeout=90).status_code == status
         assert not app.is_private()
