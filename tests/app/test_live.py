@@ -3,8 +3,9 @@ import re
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from running_app import choose, frames_of, is_frame, ready, settle, turn, wait_for_scene
+from running_app import choose, frames_of, is_frame, launched, ready, settle, turn
 
+import eqyolo
 from eqyolo.data.digits import ten_digits
 from eqyolo.inference.detections import Cell
 
@@ -151,21 +152,16 @@ def test_hovering_shows_any_cell_with_no_request_and_the_menus_change_what_is_dr
 
 
 def test_no_tag_covers_a_neighbouring_car(visit):
-    page = visit("#scene=aerial&scale=1.7&centre=110,160&windowSide=100&angle=20", script=SPY)
-    wait_for_scene(page, "Public Lab", "aerial-eq")
-    seen = 0
-    for conf in (0.25, 0.6, 0.75, 0.85):  # with many cars, none has a tag
-        page.get_by_label("number input for Score above").fill(str(conf))
-        page.wait_for_timeout(200)
-        turn(page, round(100 * conf))
-        for canvas in page.locator(".stage canvas").all():
-            drawn = canvas.evaluate("canvas => canvas.drawn")
-            boxes = np.array([[*np.min(points, axis=0), *np.max(points, axis=0)] for points in drawn["outlines"]])
-            for tag in np.array(drawn["tags"]):
-                shared = np.minimum(boxes[:, 2:], tag[2:]) - np.maximum(boxes[:, :2], tag[:2])
-                assert shared.min(axis=1).max() <= 1.01
-                seen += len(boxes) > 3
-    assert seen
+    places = np.array([(40 + 12 * col, 40 + 20 * row) for row in range(3) for col in range(4)])  # a full car park
+    cars = np.hstack([places, places + np.array([10, 18])]).astype(float), np.full(12, 0.9), np.zeros(12, int)
+    with launched(eqyolo.wrap(lambda picture: cars, class_names=["car"], name="park")) as app:
+        page = visit("#scene=digits:0", at=app.address, script=SPY)
+        drawn = page.locator(".stage canvas").first.evaluate("canvas => canvas.drawn")
+    boxes = np.array([[*np.min(points, axis=0), *np.max(points, axis=0)] for points in drawn["outlines"]])
+    assert len(boxes) == 12 and 2 <= len(drawn["tags"]) < 12
+    for tag in np.array(drawn["tags"]):
+        shared = np.minimum(boxes[:, 2:], tag[2:]) - np.maximum(boxes[:, :2], tag[:2])
+        assert shared.min(axis=1).max() <= 1.01
 
 
 def test_grad_cam_lies_over_both_panels_and_follows_the_pointer(page):
