@@ -3,17 +3,23 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
+import torch
 
+from eqyolo.data.dataset import Picture
 from eqyolo.inference.model import Model
-from eqyolo.inference.scale import busiest_place, scale_from_labels, search_scale
+from eqyolo.inference.scale import scale_from_labels, search_scale
 from eqyolo.progress import Progress
 
 from ..settings import DEFAULT_WINDOW, MAX_WINDOW
 from .store import Scene
 
-MAX_LABELS_WEIGHED = 2000
+MAX_WEIGHED = 2000
+SMALL = 200_000  # pixels
+BLOCK_SIDE, BLOCKS = 640, 6  # in the model's pixels, and along each side
+SURE = 0.35
 
 
 @dataclass(frozen=True)
@@ -68,13 +74,29 @@ def fit(models: Sequence[Model], scene: Scene, progress: Progress, side: int | N
         if not len(scene.labels):
             return whole_picture(models, scene, side)
         if labelled := scale_from_labels(models, scene.labels):
-            return Fit(labelled, _among_most(scene.labels.boxes[:MAX_LABELS_WEIGHED], side / labelled), side)
-    search = search_scale(models, scene.pixels, progress)
+            return Fit(labelled, _among_most(scene.labels.boxes[:MAX_WEIGHED], side / labelled), side)
+    # A runtime keeps the memory of its largest pass, so the search gets runtimes of its own, and they go with it.
+    searchers = [model.with_threads(torch.get_num_threads()) for model in models] if width * height > SMALL else models
+    search = search_scale(searchers, scene.pixels, progress)
     if search.weak:
         return whole_picture(models, scene, side, what_they_know(models))
     if max(width, height) * search.scale <= side:
         return Fit(search.scale, (width / 2, height / 2), side)
-    return Fit(search.scale, busiest_place(models[1], scene.pixels, search.scale, side), side)
+    return Fit(search.scale, _busiest_place(searchers[1], scene.pixels, search.scale, side, progress), side)
+
+
+def _busiest_place(model: Model, pixels: Picture, scale: float, side: int, progress: Progress) -> tuple[float, float]:
+    """Look through the picture's middle in small blocks, which take little memory, and return where most is found."""
+    height, width = pixels.shape[:2]
+    block = math.ceil(BLOCK_SIDE / scale)
+    lefts, tops = (range(max(length - BLOCKS * block, 0) // 2, length, block)[:BLOCKS] for length in (width, height))
+    found = []
+    for left, top in product(lefts, tops):
+        boxes = model.detect(pixels[top : top + block, left : left + block], scale=scale, conf=SURE).boxes
+        found.append(boxes + np.array([left, top, left, top]))
+        progress(len(found), len(lefts) * len(tops))
+    boxes = np.concatenate(found)[:MAX_WEIGHED]
+    return _among_most(boxes, side / scale) if len(boxes) else (width / 2, height / 2)
 
 
 def _among_most(boxes: np.ndarray, side: float) -> tuple[float, float]:

@@ -24,7 +24,7 @@ from ..messages import Superseded
 from ..samples import SAMPLES, Family, sample_family
 from ..settings import Settings
 from .fit import Fit, at_scale, fit, own_window, what_they_know, whole_picture
-from .store import Scene
+from .store import Scene, release_memory
 from .tab import PictureInfo, Tab
 from .visitors import Directory, StoredModel, StoredPicture, new_id
 
@@ -91,13 +91,16 @@ class Scenes:
         key = (self.tab.store.id, settings.picture, settings.paper, side, *(model.fingerprint for model in models))
         with _fits_lock:
             found = _fits.get(key)
-        found = found or fit(models, scene, self._report, side)
+        if found is None:
+            release_memory()
+            found = fit(models, scene, self._report, side)
+            release_memory()
         with _fits_lock:
             _fits[key] = found
         return found
 
     def _report(self, done: int, total: int) -> None:
-        if self.tab.is_overtaken("picture", self.serial):
+        if self.tab.is_overtaken("picture", self.serial) or self.tab.scheduler.closed:
             raise Superseded
         self.progress(done, total)
 

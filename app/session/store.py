@@ -1,6 +1,8 @@
 """The models, pictures and data sets that tabs name by id. What does not fit in memory is read again from disk."""
 
+import ctypes
 import gc
+import platform
 import shutil
 import tempfile
 import threading
@@ -30,8 +32,8 @@ from ..samples import EVERYDAY_MODEL, SAMPLE_NAMES, Family
 from .images import data_url, shrink
 from .visitors import Directory, StoredModel, StoredPicture, Visitor, new_id
 
-PICTURE_BYTES = 200_000_000
-MODEL_BYTES = 360_000_000
+PICTURE_BYTES = 150_000_000
+MODEL_BYTES = 240_000_000
 BYTES_PER_PARAMETER = 18  # as trained, as frozen, and in the runtime
 MAX_VISITORS = 1000
 MAX_DISK_BYTES = 20_000_000_000
@@ -64,9 +66,15 @@ def family_of(class_names: tuple[str, ...]) -> Family:
     return "everyday" if "person" in class_names and len(class_names) >= LEAST_EVERYDAY_CLASSES else "aerial"
 
 
+def release_memory() -> None:
+    """Give freed memory back to the system. glibc would keep it, apart for each of the server's many threads."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def _model_bytes(model: Model) -> int:
     size = BYTES_PER_PARAMETER * (model.parameter_count or (model.path.stat().st_size // 4 if model.path else 0))
-    return min(max(size, MODEL_BYTES // 12), MODEL_BYTES // 2)  # a pair always fits
+    return min(max(size, MODEL_BYTES // 6), MODEL_BYTES // 2)  # a pair always fits
 
 
 class Store:
@@ -165,6 +173,7 @@ class Store:
             has_dropped = len(self._models) <= count
         if has_dropped:
             gc.collect()  # a network's modules refer to each other, and the collector does not see their size
+            release_memory()
 
     def model(self, visitor: Visitor, model_id: str) -> Model:
         def loaded() -> tuple[Model | None, StoredModel | None]:
