@@ -32,8 +32,8 @@ from ..samples import EVERYDAY_MODEL, SAMPLE_NAMES, Family
 from .images import data_url, shrink
 from .visitors import Directory, StoredModel, StoredPicture, Visitor, new_id
 
-PICTURE_BYTES = 150_000_000
-MODEL_BYTES = 240_000_000
+PICTURE_BYTES = 100_000_000
+MODEL_BYTES = 180_000_000
 BYTES_PER_PARAMETER = 18  # as trained, as frozen, and in the runtime
 MAX_VISITORS = 1000
 MAX_DISK_BYTES = 20_000_000_000

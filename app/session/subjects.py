@@ -15,7 +15,7 @@ from eqyolo.inference.model import Model
 from ..settings import Box, Selection, Settings
 from .tab import Tab
 
-RESIZED_BYTES = 60_000_000
+RESIZED_BYTES = 30_000_000
 
 # The library's caches know a picture by its `Resized`, so each is made once. The last two always fit.
 _resized: LRUCache[tuple, Resized] = LRUCache(
