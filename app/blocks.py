@@ -55,11 +55,11 @@ class App(gr.Blocks):
         self._backend: Backend | None = None
         self._starting = threading.Lock()
         self._is_proxied = False
-        with self:
-            lay_out(Wiring(self.backend, self.is_private))
         self.queue(default_concurrency_limit=None, api_open=False)
         # Gradio would summarise its timings with pandas after every event, for a page that is turned off.
         self._queue.ANAYLTICS_CACHE_FREQUENCY = sys.maxsize
+        with self:
+            lay_out(Wiring(self.backend, self.is_private))
 
     def backend(self) -> "Backend":
         """Return what does the page's work. The first call imports torch and loads the models."""

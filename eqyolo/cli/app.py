@@ -1,5 +1,6 @@
 """`eqyolo app`."""
 
+import gc
 import signal
 import sys
 import threading
@@ -12,6 +13,7 @@ from eqyolo.cli import options
 from eqyolo.cli.console import say
 from eqyolo.errors import EqyoloError
 
+IMPORT_SECONDS = 5  # torch and the models load after the address is printed
 AUTH_HELP = "Ask visitors to log in with this name and password. Repeatable."
 SHARE_HELP = "Also open a public link through Gradio's tunnel. Anyone who has the link can use the app."
 
@@ -52,17 +54,21 @@ def app(
     for note in dataset.notes if dataset else ():
         say(note)
 
-    from eqyolo_app.serve import serve
+    collecting = threading.Timer(IMPORT_SECONDS, gc.enable)
 
     def announce(address: str) -> None:
         print(address, flush=True)
+        collecting.start()
         say("eqyolo is running at that address. Ctrl-C stops it.")
         if browser and sys.stdout.isatty():
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
     # Being told to end is like Ctrl-C, so that the visitors' files are deleted.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    gc.disable()  # importing Gradio and torch makes a million objects and no garbage
     try:
+        from eqyolo_app.serve import serve
+
         hosts = allow_host or ()
         serve(
             left,
@@ -80,4 +86,6 @@ def app(
     except KeyboardInterrupt:
         pass
     finally:
+        collecting.cancel()
+        gc.enable()
         signal.signal(signal.SIGTERM, previous)
