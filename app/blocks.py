@@ -1,5 +1,6 @@
 """The `gr.Blocks`, with the look and the safe defaults that it is launched with."""
 
+import os
 import sys
 import threading
 from collections.abc import Mapping
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
     from .session.backend import Backend, ModelSource
 
+HUB_TELEMETRY = "HF_HUB_DISABLE_TELEMETRY"
 MAX_UPLOAD_BYTES = 1_000_000_000
 CACHE_SWEEP = 60, 600  # every minute, Gradio deletes its copies of files that are ten minutes old
 LAUNCH_DEFAULTS: dict[str, Any] = {
@@ -50,7 +52,11 @@ class App(gr.Blocks):
         data_options: Mapping[str, Any],
     ) -> None:
         title = "eqyolo: what a detector sees when its input turns"
+        telemetry = os.environ.get(HUB_TELEMETRY)
         super().__init__(title=title, analytics_enabled=False, fill_width=True, delete_cache=CACHE_SWEEP)
+        os.environ.pop(HUB_TELEMETRY, None)  # Gradio has just set it, for the whole process
+        if telemetry is not None:
+            os.environ[HUB_TELEMETRY] = telemetry
         self._sources = left, right, dataset, data_options
         self._backend: Backend | None = None
         self._starting = threading.Lock()

@@ -1,4 +1,4 @@
-"""Make the parts of the manual that come from code: `python docs/build.py [text] [tutorials] [views]`.
+"""Make the parts of the manual that come from code: `python docs/build.py [text] [tutorials] [views] [page]`.
 
 `text` is the API reference and the notebook, which the tests hold to their sources. The others draw pictures.
 """
@@ -160,7 +160,30 @@ def views() -> None:
         _save(Image.open(io.BytesIO(figure)), DOCS / "views" / f"{name}.webp")
 
 
+def page() -> None:
+    """The README's animation and the app's screenshot."""
+    from playwright.sync_api import sync_playwright
+
+    import eqyolo_app
+
+    app, frames = eqyolo_app.build(), []
+    address = app.launch(prevent_thread_lock=True, quiet=True)[1]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        tab = browser.new_page(viewport={"width": 1440, "height": 900})
+        tab.goto(f"{address}#view=circle")
+        for angle in range(0, 360, 15):
+            tab.get_by_label("Angle", exact=True).fill(str(angle))
+            tab.wait_for_selector(f'#view:not(.stale) [data-complete="1"][data-angle="{angle}"]', state="attached")
+            tab.wait_for_timeout(400)
+            frames.append(Image.open(io.BytesIO(tab.screenshot())).convert("RGB"))
+    app.close()
+    frames[6].save(DOCS / "page.png", optimize=True)
+    first, *others = (frame.resize((1080, 675), Image.Resampling.LANCZOS) for frame in frames)
+    first.save(DOCS / "turning.webp", save_all=True, append_images=others, duration=350, loop=0, quality=70)
+
+
 if __name__ == "__main__":
-    for part in (text, tutorials, views):
+    for part in (text, tutorials, views, page):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

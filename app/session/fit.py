@@ -9,12 +9,13 @@ import numpy as np
 import torch
 
 from eqyolo.data.dataset import Picture
+from eqyolo.evaluation.class_match import find_class
 from eqyolo.inference.model import Model
 from eqyolo.inference.scale import scale_from_labels, search_scale
 from eqyolo.progress import Progress
 
 from ..settings import DEFAULT_WINDOW, MAX_WINDOW
-from .store import Scene
+from .store import Scene, family_of
 
 MAX_WEIGHED = 2000
 SMALL = 200_000  # pixels
@@ -52,6 +53,11 @@ def what_they_know(models: Sequence[Model]) -> str:
     return " ".join(["These models see little that they know here.", *purposes.values()])
 
 
+def knows_people(model: Model) -> bool:
+    """Return whether a model has anything to find in an everyday photo."""
+    return find_class("person", model.class_names) is not None
+
+
 def fit(models: Sequence[Model], scene: Scene, progress: Progress, side: int | None = None) -> Fit:
     """Choose how a picture opens.
 
@@ -73,6 +79,8 @@ def fit(models: Sequence[Model], scene: Scene, progress: Progress, side: int | N
     if scene.labels is not None:
         if not len(scene.labels):
             return whole_picture(models, scene, side)
+        if family_of(scene.class_names) == "everyday" and not any(map(knows_people, models)):
+            return whole_picture(models, scene, side, what_they_know(models))
         if labelled := scale_from_labels(models, scene.labels):
             return Fit(labelled, _among_most(scene.labels.boxes[:MAX_WEIGHED], side / labelled), side)
     # A runtime keeps the memory of its largest pass, so the search gets runtimes of its own, and they go with it.

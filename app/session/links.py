@@ -99,6 +99,9 @@ def _audited_model(tab: Tab, values: dict[str, str]) -> str:
     if "fingerprint" in values:
         if found := _model_by_fingerprint(tab, values["fingerprint"], name):
             return found
+        if source in SHIPPED:
+            tab.warn(f"The audit ran another release's {source}, so the scores here may differ from the report's.")
+            return source
         raise EqyoloError(f"The audit ran a {name} that is not loaded here. Add that very file under “Your own…”.")
     known = tab.store.known_models(tab.visitor)
     alike = [key for key, model in known.items() if getattr(model, "source", None) == source]

@@ -23,7 +23,7 @@ from eqyolo.progress import Progress
 from ..messages import Superseded
 from ..samples import SAMPLES, Family, sample_family
 from ..settings import Settings
-from .fit import Fit, at_scale, fit, own_window, what_they_know, whole_picture
+from .fit import Fit, at_scale, fit, knows_people, own_window, what_they_know, whole_picture
 from .store import Scene, release_memory
 from .tab import PictureInfo, Tab
 from .visitors import Directory, StoredModel, StoredPicture, new_id
@@ -86,7 +86,7 @@ class Scenes:
         families = {self._family(model) for model in settings.models}
         if side is None and (sample == "digits" or settings.picture.startswith(OD_MNIST)) and "digits" in families:
             return at_scale(models, scene, 1)  # generated at the size that the digit models know
-        if side is None and sample == "everyday" and all(model in SHIPPED for model in settings.models):
+        if side is None and sample == "everyday" and not any(map(knows_people, models)):
             return whole_picture(models, scene, own_window(models), what_they_know(models))
         key = (self.tab.store.id, settings.picture, settings.paper, side, *(model.fingerprint for model in models))
         with _fits_lock:
@@ -144,8 +144,8 @@ class Scenes:
                     raise Superseded
                 for side in (0, 1):
                     tab.claim(f"model {side}", self.serial)
-                tab.set(self.serial, **{name: wanted[name] for name in wanted.keys() - bound.keys()})
-                tab.force(**bound | {name: wanted[name] for name in wanted.keys() & bound.keys() - {"models"}})
+                asked = [name for name in wanted.keys() - {"models"} if name in bound or tab.claim(name, self.serial)]
+                tab.force(**bound | {name: wanted[name] for name in asked})  # at once, or new models clear the field
                 tab.picture = PictureInfo(scene.name, scene.labels is not None, scene.notes, place.mismatch)
                 return
 
@@ -174,7 +174,9 @@ class Scenes:
     def upload(self, path: Path, name: str) -> None:
         """Take a picture, or a model for the left panel."""
         if name.lower().endswith(MODEL_SUFFIXES):
-            self.use_new_model(self.add_model_file(path, name), None if self.tab.layout.page == "audit" else 0)
+            layout = self.tab.layout
+            side = layout.side if layout.dialog == "model" else None if layout.page == "audit" else 0
+            self.use_new_model(self.add_model_file(path, name), side)
         else:
             directory = self.tab.store.new_directory(path.stat().st_size)
             self._show_upload(StoredPicture(name, directory.add(path, path.name), directory))
@@ -204,7 +206,8 @@ class Scenes:
         family, sample = self._family(model_id), sample_family(before.picture)
         is_paired = family == "everyday" and side == 0 and before.models[1] in SHIPPED  # with itself, over four turns
         if model_id not in SHIPPED and sample and (is_paired if family == "everyday" else sample != family):
-            self.show(SAMPLES[family])
+            # The sample keeps the age of the one that it replaces, so that a picture which is still loading wins.
+            replace(self, serial=tab.settled_by("picture")).show(SAMPLES[family])
         elif is_paired:
             self.show(before.picture, changes={"paper": False})
         elif not tab.store.is_loaded(before.models[side]) or _input_kind(model) != _input_kind(

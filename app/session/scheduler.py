@@ -21,7 +21,7 @@ class Scheduler:
 
     def __init__(self) -> None:
         self.passes = ThreadPoolExecutor(2, "pass")  # one frame's two models fill the cores
-        self.views = ThreadPoolExecutor(4, "view")
+        self.views = ThreadPoolExecutor(12, "view")  # so that a quick view does not queue behind others' long ones
         self.audits = ThreadPoolExecutor(2, "audit")
         self.closed = False
         self._frames: set[object] = set()

@@ -68,7 +68,11 @@ class Tab:
 
     def is_overtaken(self, topic: str, serial: int) -> bool:
         """Return whether a later act has already settled this topic."""
-        return self._serials.get(topic, 0) > serial
+        return self.settled_by(topic) > serial
+
+    def settled_by(self, topic: str) -> int:
+        """Return the serial number of the act that last settled a topic."""
+        return self._serials.get(topic, 0)
 
     def claim(self, topic: str, serial: int) -> bool:
         """Settle a topic, unless a later act has. Return whether it was this act's to settle."""

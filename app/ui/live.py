@@ -26,7 +26,9 @@ UPLOAD: Props = {"js": "eqyolo.withUploadTicket"}
 
 
 def open_dialog(page: "Page", name: str | None, side: int | None = 0) -> None:
-    page.tab.layout.dialog, page.tab.layout.side = name, side
+    page.tab.layout.dialog = name
+    if name == "model":  # it outlasts the dialog, for a model that is still being read
+        page.tab.layout.side = side
 
 
 def _scene_name(page: "Page") -> Props:

@@ -160,7 +160,10 @@ class Wiring:
         """Bind an input, and run `action(page, value)` when the user changes it."""
 
         def changed(page: "Page", value: Any) -> None:
-            page.tab.sent.setdefault(component._id, {})["value"] = value  # sending it back would tug at a slider
+            sent = page.tab.sent.setdefault(component._id, {})
+            if isinstance(component, gr.Dropdown) and value == sent.get("value", component.value):
+                return  # a menu also fires when it merely loses the focus
+            sent["value"] = value  # sending it back would tug at a slider
             action(page, value)
 
         self.bind(component, props)

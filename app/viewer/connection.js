@@ -78,6 +78,7 @@ async function catchUp() {
     const asked = { ...ticket(), changes, scene: state.scene?.key, dark: document.body.classList.contains("dark") };
     changes = null;
     const reply = (await server.frame(asked).catch(() => null)) ?? UNREACHABLE;
+    if (reply.expired && state.frame) return location.reload(); // the app has restarted, and knows nothing of this page
     if (reply.expired) state.tab = null;
     if (reply.retry) changes = { ...asked.changes, ...changes };
     if (!pending("centre")) state.centre = null;

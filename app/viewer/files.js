@@ -4,7 +4,7 @@ import { effects, setStatus, ticket } from "./connection.js";
 import { create, find } from "./dom.js";
 
 const UNWANTED = /(^|\/)\.|\.(pt|cache|zip|npy|mp4|onnx|safetensors)$/i;
-const chosen = new Map(); // by the first file's name: the ticket of the moment of choosing, and the files' paths
+const chosen = new Map(); // by the first file's size and name: the ticket of the moment of choosing, and the files' paths
 
 function setFiles(input, files) {
   const transfer = new DataTransfer();
@@ -21,18 +21,19 @@ function noteChoice({ target: input }) {
     );
   const files = [...input.files];
   if (!files.length) return;
-  chosen.set(files[0].name, { ...ticket(), paths: files.map((file) => file.webkitRelativePath) });
+  chosen.set(files[0].size + files[0].name, { ...ticket(), paths: files.map((file) => file.webkitRelativePath) });
   setStatus(`Reading ${files[0].webkitRelativePath.split("/")[0] || files[0].name}…`);
 }
 
 /** An upload counts from when it was chosen, so a slow one does not replace what was chosen after it. */
 export function withUploadTicket(_, files) {
-  return [chosen.get([files].flat()[0].orig_name) ?? ticket(), files];
+  const [{ size, orig_name: name }] = [files].flat();
+  return [chosen.get(size + name) ?? ticket(), files];
 }
 
 function takeFiles(event) {
   const [file] = (event.clipboardData ?? event.dataTransfer).files;
-  if (!file) return;
+  if (!file || (event.clipboardData && event.target.matches("textarea, input[type=text]"))) return;
   event.preventDefault();
   const input = find("#upload").previousElementSibling;
   setFiles(input, [file]);

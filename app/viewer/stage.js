@@ -39,7 +39,9 @@ export const windowCentre = ([left, top, across, down] = state.frame.window) =>
 /** The smallest of these objects under a point. */
 function objectAt(objects, { x, y }) {
   const area = ({ box: [x1, y1, x2, y2] }) => (x2 - x1) * (y2 - y1);
-  const holds = ({ outline, box: [x1, y1, x2, y2] }) => outline && x1 <= x && x <= x2 && y1 <= y && y <= y2;
+  // A point lies in a convex outline if it is on the same side of every edge.
+  const side = ([ax, ay], [bx, by]) => Math.sign((bx - ax) * (y - ay) - (by - ay) * (x - ax));
+  const holds = ({ outline }) => outline && new Set(outline.map((to, i) => side(outline.at(i - 1), to))).size === 1;
   return objects.filter(holds).sort((first, second) => area(first) - area(second))[0];
 }
 

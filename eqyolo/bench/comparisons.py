@@ -32,7 +32,7 @@ from eqyolo.training.feed import open_feed
 from eqyolo.training.recipe import Recipe
 from eqyolo.training.trainer import Trainer
 
-PAIRS = (("aerial-eq", "aerial-yolo"), ("aerial-eq-fast", "aerial-yolo"), ("digits-eq", "digits-yolo"))
+PAIRS = (("aerial-eq", "aerial-yolo"), ("digits-eq", "digits-yolo"), ("digits-eq-aug", "digits-yolo-aug"))
 STEPS = ((128, 12), (320, 8), (640, 4))  # of training: the crops' side, and their number
 AUDITED_PHOTOS = 12
 AUDITED_DIGIT_SCENES = 200
@@ -60,10 +60,9 @@ def _bare_pass(model: Model) -> Callable[[np.ndarray], object]:
 
 
 def pipelines(rounds: int) -> Iterator[Comparison]:
-    picture, yolo = sample_picture(), load("aerial-yolo")
-    for name in ("aerial-eq", "aerial-eq-fast"):
-        own, other = (partial(model.detect, picture) for model in (load(name), yolo))
-        yield take_turns(f"{name}, picture to detections", own, yolo.name, other, 4 * rounds)
+    picture = sample_picture()
+    own, other = (partial(load(name).detect, picture) for name in ("aerial-eq", "aerial-yolo"))
+    yield take_turns("aerial-eq, picture to detections", own, "aerial-yolo", other, 4 * rounds)
 
 
 def saliency(rounds: int) -> Iterator[Comparison]:

@@ -63,9 +63,7 @@ def models(rounds: int, sources: Sequence[str]) -> Iterator[Timing]:
 
     with tempfile.TemporaryDirectory() as folder:
         eqyolo.export_onnx(own, Path(folder, "aerial-eq.onnx"))
-        others = [
-            eqyolo.load(source) for source in (PAIR[0], "aerial-eq-fast", Path(folder, "aerial-eq.onnx"), *sources)
-        ]
+        others = [eqyolo.load(source) for source in (PAIR[0], Path(folder, "aerial-eq.onnx"), *sources)]
     for model in (own, *others, eqyolo.wrap(predict, own.class_names, "aerial-eq in a function")):
         model.detect(survey_picture(SIZES[0]))
         yield Timing(f"detect, {model.name}", "Python", *_on_both_sizes(model.detect, rounds))

@@ -8,7 +8,7 @@ import numpy as np
 from eqyolo.data.dataset import Picture
 from eqyolo.data.labels import Labels
 from eqyolo.data.pictures import PictureSource, as_picture
-from eqyolo.geometry.boxes import box_centre, box_containment, box_intersection, box_length
+from eqyolo.geometry.boxes import box_containment, box_intersection, box_length
 from eqyolo.geometry.neighbours import neighbours
 from eqyolo.geometry.rotated import rotated_containment
 from eqyolo.inference.detections import Detections
@@ -171,23 +171,3 @@ def _probes(picture: Picture, scale: float) -> list[Picture]:
             [slice(start, start + side), slice(length - start - side, length - start)] if start > 0 else [slice(None)]
         )
     return [picture[rows, cols] for rows in spans[0] for cols in spans[1]]
-
-
-def busiest_place(model: Model, picture: Picture, scale: float, side: int) -> tuple[float, float]:
-    """Return the centre of the square, `side` of the model's pixels across, that holds the most detections.
-
-    Of a picture that has more than 25 megapixels at `scale`, that much round the centre is searched.
-    """
-    size = np.array(picture.shape[1::-1])
-    share = min((MAX_SEARCHED_PIXELS / size.prod()) ** 0.5 / scale, 1)
-    left, top = (size * (1 - share) / 2).astype(int)
-    found = model.detect(picture[top : size[1] - top, left : size[0] - left], scale=scale, conf=CONF).take(
-        slice(MAX_WEIGHED)
-    )
-    if not len(found):
-        return float(size[0] / 2), float(size[1] / 2)
-    centres = box_centre(found.boxes)
-    near = (np.abs(centres[:, None] - centres) < side / scale / 2).all(axis=-1)
-    members = centres[near[(near @ (found.scores - CONF)).argmax()]]
-    x, y = (members.min(axis=0) + members.max(axis=0)) / 2
-    return float(x + left), float(y + top)

@@ -1,8 +1,11 @@
 """The last thing that the user did wins, in whatever order requests arrive or end."""
 
+import re
+
 from playwright.sync_api import expect
 from running_app import choose, turn, upload, wait_for_scene
 
+from eqyolo.models.checkpoint import save_checkpoint
 from eqyolo_app.session import scenes
 from eqyolo_app.session.store import Store
 
@@ -48,3 +51,36 @@ def test_neither_a_broken_upload_nor_a_choice_of_model_discards_a_picture_that_i
     page.wait_for_timeout(1000)
     turn(page, 5)
     expect(page.locator("#scene-name")).to_contain_text("digits ·")
+
+
+def test_an_uploaded_model_does_not_discard_a_picture_that_is_loading(page, hold, digits_file, shipped, tmp_path):
+    save_checkpoint(shipped("aerial-eq").checkpoint, tmp_path / "cars.safetensors")
+    gate = hold(scenes, "fit", when=lambda models, scene, *rest: scene.name == "four.png")
+    upload(page, digits_file)
+    wait_until(page, gate)
+    upload(page, tmp_path / "cars.safetensors")
+    expect(page.get_by_label("Left model")).to_have_value("cars.safetensors")
+    gate.set()
+    expect(page.locator("#scene-name")).to_contain_text("four.png")
+
+
+def test_a_menu_that_only_loses_the_focus_chooses_nothing(page, hold, digits_file):
+    page.get_by_role("button", name="Aerial photo").click()
+    wait_for_scene(page, "Public Lab", "aerial-eq")
+    gate = hold(scenes, "fit")
+    upload(page, digits_file)
+    wait_until(page, gate)
+    page.get_by_label("Left model").focus()
+    page.get_by_label("Left model").blur()
+    turn(page, 5)
+    gate.set()
+    wait_for_scene(page, "four.png", "digits-eq")
+    assert page.locator(".panel").first.get_attribute("data-model") == "digits-yolo"
+
+
+def test_a_model_that_is_dropped_on_a_sides_dialog_goes_to_that_side(page, odd_model):
+    choose(page, "Right model", "Your own…")
+    expect(page.locator("#model-dialog")).to_be_visible()
+    upload(page, odd_model)  # where a drop or a paste arrives
+    expect(page.get_by_label("Right model")).to_have_value(re.compile("odd"))
+    expect(page.get_by_label("Left model")).to_have_value("digits-yolo")

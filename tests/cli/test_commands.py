@@ -24,7 +24,7 @@ BAD_INPUT = {
     "detect digits.png blank.png --model digits-eq --angle nan": "angle must be",
     "detect digits.png blank.png --model digits-eq --scale 0": "scale must be",
     "detect digits.png blank.png --model digits-eq --scale big": "or 'auto'",
-    "detect digits.png --model digits-eq --scale 1000": "250 megapixels",
+    "detect digits.png --model digits-eq --scale 1000": "500 megapixels",
     "detect digits.png blank.png --model digits-eq --conf 25": "score threshold",
     "detect digits.png blank.png --model digits-eq --iou -1": "overlap threshold",
     "detect digits.png blank.png --model digits-eq --turns 3": "1, 4 or 8",

@@ -40,9 +40,9 @@ def test_the_table_has_a_row_for_each_detection(cli, shipped):
 
 
 def test_a_bad_picture_is_reported_and_the_rest_still_run(cli, monkeypatch):
-    monkeypatch.setattr("eqyolo.inference.canvas.MAX_RESIZED_PIXELS", 20_000)
+    monkeypatch.setattr("eqyolo.inference.canvas.MAX_RESIZED_PIXELS", 30_000)
     Image.new("RGB", (200, 200)).save("large.png")
-    outcome = cli("detect", "broken.png", "large.png", "digits.png", *EQ, "--json")
+    outcome = cli("detect", "broken.png", "large.png", "digits.png", *EQ, "--json", "--scale", 1.2)
     assert outcome.code == 2 and [result["image"] for result in json.loads(outcome.out)] == ["digits.png"]
     assert [line.split()[1].rstrip(":") for line in outcome.err.splitlines()] == ["broken.png", "large.png"]
 

@@ -5,7 +5,7 @@ from skimage import data
 
 from eqyolo.data.labels import Labels
 from eqyolo.inference.functions import wrap
-from eqyolo.inference.scale import best_scale, busiest_place, scale_from_labels, search_scale
+from eqyolo.inference.scale import best_scale, scale_from_labels, search_scale
 
 
 @pytest.mark.parametrize("enlargement", [1, 2.5, 7])
@@ -20,9 +20,7 @@ def test_objects_in_a_corner_that_no_probe_sees_are_found(shipped, digit_scene, 
     picture = np.zeros((1100, 1200, 3), np.uint8)
     picture[:201, -201:] = cv2.resize(digit_scene.read(), (201, 201), interpolation=cv2.INTER_CUBIC)
     scale = best_scale(shipped("digits-eq"), picture)
-    x, y = busiest_place(shipped("digits-eq"), picture, scale, 416)
     assert scale == pytest.approx(2 / 3, abs=0.1)
-    assert x > 1000 and y < 200
 
 
 def test_with_nothing_to_see_the_models_own_scale_stays(shipped):

@@ -1,4 +1,4 @@
-// Run in app/:  npx --yes eslint@9 .  and  npx --yes prettier@3 --print-width 120 --check viewer *.mjs
+// What ESLint holds the viewer's scripts to. `.ci/run` has the command.
 const names = (text) => Object.fromEntries(text.split(/\s+/).map((name) => [name, "readonly"]));
 const browser = `addEventListener atob Blob cancelAnimationFrame DataTransfer devicePixelRatio document DOMMatrix Event
   history Image ImageData innerHeight location matchMedia MutationObserver navigator OffscreenCanvas performance
@@ -9,7 +9,7 @@ const rules = `eqeqeq no-const-assign no-dupe-keys no-eval no-import-assign no-r
 
 export default [
   {
-    files: ["viewer/*.js"],
+    files: ["app/viewer/*.js"],
     languageOptions: { globals: names(`${browser} ${gradio}`) },
     rules: {
       ...Object.fromEntries(rules.split(/\s+/).map((rule) => [rule, "error"])),
