@@ -22,6 +22,7 @@ from eqyolo.data.pictures import aerial_sample
 from eqyolo.explain.activations import as_batch
 from eqyolo.explain.costs import SIDE
 from eqyolo.explain.layers import network_of, sheet_layers
+from eqyolo.explain.saliency import ForwardPass
 from eqyolo.explain.subject import Subject
 from eqyolo.inference.loading import load
 from eqyolo.inference.model import Model

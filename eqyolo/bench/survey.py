@@ -42,7 +42,7 @@ class Timing:
 def survey_picture(size: tuple[int, int], seed: int = 0) -> Picture:
     """Return the aerial sample at the models' scale, turned by a seeded angle and mirrored out to this size."""
     sample, angle = aerial_sample(), np.random.default_rng(seed).uniform(0, 360)
-    matrix = cv2.getRotationMatrix2D((180, 60), angle, 1.7)  # about a car park
+    matrix = cv2.getRotationMatrix2D((180, 60), angle, 1.7).astype(float)  # about a car park
     matrix[:, 2] += np.array(size) / 2 - (180, 60)
     return np.asarray(cv2.warpAffine(sample, matrix, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT))
 
@@ -63,7 +63,7 @@ def models(rounds: int, sources: Sequence[str]) -> Iterator[Timing]:
 
     with tempfile.TemporaryDirectory() as folder:
         eqyolo.export_onnx(own, Path(folder, "aerial-eq.onnx"))
-        others = [eqyolo.load(source) for source in (PAIR[0], Path(folder, "aerial-eq.onnx"), *sources)]
+        others = [eqyolo.load(source) for source in (PAIR[0], str(Path(folder, "aerial-eq.onnx")), *sources)]
     for model in (own, *others, eqyolo.wrap(predict, own.class_names, "aerial-eq in a function")):
         model.detect(survey_picture(SIZES[0]))
         yield Timing(f"detect, {model.name}", "Python", *_on_both_sizes(model.detect, rounds))

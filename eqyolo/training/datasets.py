@@ -59,7 +59,7 @@ def open_training_sets(
     if len(names) > MAX_CLASSES:
         raise EqyoloError(f"The data has {len(names):,} classes, and the limit is {MAX_CLASSES:,}. Use --class-map.")
 
-    sets = []
+    sets: list[TrainingSet] = []
     for training, validation in splits:
         own = range(len(training.class_names)) if not sets else [find_class(n, names) for n in training.class_names]
         indices = np.array(own, int)

@@ -142,15 +142,7 @@ def open_feed(
             CropScenes(items, sizing.crop, scale_of, turns[index], recipe.seed, fill, each.labelled, invert, pace)
         )
     photos = None if backgrounds is None else _open_backgrounds(backgrounds, sets[0].training.value_range)
-    photo_scenes = photos and CropScenes(
-        photos.items,
-        sizing.crop,
-        lambda item: PHOTO_SIDE / max(item.width, item.height),
-        Turns.parse("quarter", mirrors=True),
-        recipe.seed,
-        fill,
-    )
-    negatives = Negatives(sizing.crop, photo_scenes, scenes if recipe.clutter else ())
+    negatives = Negatives(sizing.crop, _photo_scenes(photos, sizing, recipe.seed), scenes if recipe.clutter else ())
     counts = np.array([each.object_count for each in sets])
     shares = np.maximum(counts / counts.sum(), 0.5 / len(sets))  # a small set beside a large one must still be learnt
     used = negatives if photos or recipe.clutter else None
@@ -164,3 +156,12 @@ def _unscaled(conventions: Conventions) -> bool:
 def _open_backgrounds(folder: str | Path, value_range: ValueRange | None) -> Dataset:
     dataset = open_dataset(folder, value_range=value_range)
     return replace(dataset, items=[replace(item, labels=NO_LABELS) for item in dataset.items])
+
+
+def _photo_scenes(photos: Dataset | None, sizing: Sizing, seed: int) -> CropScenes | None:
+    if photos is None:
+        return None
+    turns, fill = Turns.parse("quarter", mirrors=True), sizing.conventions.fill
+    return CropScenes(
+        photos.items, sizing.crop, lambda item: PHOTO_SIDE / max(item.width, item.height), turns, seed, fill
+    )

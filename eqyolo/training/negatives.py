@@ -73,7 +73,7 @@ def _texture(size: int, random: np.random.Generator) -> Picture:
         knots = np.maximum(size / _log_uniform((1, 40), random) * np.exp(random.normal(0, 0.4, 2)), 2).astype(int)
         field = cv2.resize(random.standard_normal(knots, np.float32), (size, size), interpolation=cv2.INTER_CUBIC)
     else:
-        pixels = np.dstack(np.mgrid[:size, :size]).astype(np.float32)
+        pixels = np.moveaxis(np.mgrid[:size, :size], 0, -1).astype(np.float32)
         waves = random.normal(0, 2 * np.pi / _log_uniform((4, 60), random), (2, random.integers(1, 4)))
         field = np.sin(pixels @ waves).sum(axis=2)
     blend = (0.5 + field * _log_uniform((0.15, 4), random)).clip(0, 1)[..., None]

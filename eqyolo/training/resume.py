@@ -43,8 +43,9 @@ class SavedRun:
         """Return the recipe to go on with. What it leaves open, a run of version 1 takes from its saved settings."""
         if self.version > 1:
             return recipe
-        chosen = {name: self.settings.get(name) for name in CHOSEN_FROM_DATA if getattr(recipe, name) is None}
-        return replace(recipe, **chosen, **{name: bool(getattr(recipe, name)) for name in NEW_IN_VERSION_2})
+        chosen: dict[str, Any] = {name: bool(getattr(recipe, name)) for name in NEW_IN_VERSION_2}
+        chosen |= {name: self.settings.get(name) for name in CHOSEN_FROM_DATA if getattr(recipe, name) is None}
+        return replace(recipe, **chosen)
 
     def network_for(self, architecture: Architecture, bases: Bases | None) -> tuple[Architecture, Bases | None]:
         """Return the architecture and bases that the saved tensors belong to, given those of a new run."""

@@ -80,7 +80,7 @@ def train(
         raise EqyoloError(f"Training writes a .safetensors checkpoint, not {out.name}. `eqyolo export` writes ONNX.")
     check_target(out, overwrite=True)
     chosen_device, start = torch_device(device), load_start(recipe)
-    reading = {"value_range": value_range, "exif_labels": exif_labels}
+    reading: dict[str, Any] = {"value_range": value_range, "exif_labels": exif_labels}
     feed_for = partial(open_feed, sources, start=start, classes=classes, backgrounds=backgrounds, **reading)
 
     with join_replicas() as replicas:
