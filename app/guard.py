@@ -23,6 +23,7 @@ COLAB_HOSTS = (
 
 
 def is_loopback(host: str) -> bool:
+    """Return whether a host name or address means this machine."""
     try:
         return ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:

@@ -25,6 +25,8 @@ def sample_family(picture_id: str) -> Family | None:
 
 @dataclass(frozen=True)
 class TourStep:
+    """One card of the tour, with the link that sets the page up for it."""
+
     title: str
     text: str
     link: str

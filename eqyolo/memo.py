@@ -7,7 +7,6 @@ from typing import Any, ParamSpec, Protocol, TypeVar
 
 import cachetools
 import numpy as np
-from cachetools.keys import hashkey
 
 CALLBACKS = ("progress", "partial")  # keywords that watch a computation, and do not change its result
 
@@ -32,24 +31,30 @@ def array_bytes(value: object) -> int:
     return sum(map(array_bytes, value)) if isinstance(value, list | tuple) else 0
 
 
-def array_cache(max_bytes: int, max_entries: int) -> ArrayCache:
+def array_cache(
+    max_bytes: int,
+    max_entries: int,
+    size_of: Callable[[Any], int] = array_bytes,
+    key_of: Callable[[tuple], Hashable] = tuple,
+) -> ArrayCache:
     """Make a least-recently-used cache that threads can share.
 
     Args:
-        max_bytes: The most that the arrays in its results may hold. A larger result is not kept.
+        max_bytes: The most that its results may hold. A larger result is not kept.
         max_entries: The most results that it keeps, however small.
+        size_of: Gives a result's bytes.
+        key_of: Turns a call's arguments, as nested tuples, into its key.
 
     Returns:
         A decorator. Results are kept by function and arguments, but for the keywords `progress` and `partial`.
     """
-    cache: cachetools.LRUCache = cachetools.LRUCache(
-        max_bytes, getsizeof=lambda result: max(array_bytes(result), max_bytes // max_entries)
-    )
+    cache: cachetools.LRUCache = cachetools.LRUCache(max_bytes, lambda one: max(size_of(one), max_bytes // max_entries))
     lock = threading.Lock()
 
     def decorate(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
         def key(*arguments: Any, **keywords: Any) -> Hashable:
-            return hashkey(function, *arguments, **{name: keywords[name] for name in keywords.keys() - CALLBACKS})
+            named = sorted(item for item in keywords.items() if item[0] not in CALLBACKS)
+            return function, key_of((arguments, *named))
 
         return cachetools.cached(cache, key, lock)(function)
 

@@ -42,7 +42,7 @@ def aerial_photo():
 
 @pytest.fixture(scope="session")
 def escnn():
-    return pytest.importorskip("escnn", reason="escnn is not installed; see 'Train' in the README")
+    return pytest.importorskip("escnn", reason="escnn is not installed; see 'Test' in the README")
 
 
 @pytest.fixture(scope="session")

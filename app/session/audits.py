@@ -35,20 +35,24 @@ class Audit:
 
     @property
     def is_running(self) -> bool:
+        """Whether it is at work, or waiting for its turn."""
         return not self.job.future.done()
 
     @property
     def failure(self) -> str | None:
+        """The line that says why it stopped, or None if it runs or has finished."""
         if self.is_running:
             return None
         return "Cancelled." if self.job.future.cancelled() else self.job.future.result()
 
     @property
     def is_finished(self) -> bool:
+        """Whether its report is ready."""
         return not self.is_running and not self.failure
 
     @property
     def label(self) -> str:
+        """Its entry in the list of audits."""
         return self.title + (" (running)" if self.is_running else " (stopped)" if self.failure else "")
 
 
@@ -88,6 +92,7 @@ class Audits:
             self.change(first=self.tab.settings.models[0])
 
     def change(self, **changes: object) -> None:
+        """Set fields of the audit form, after checking their values."""
         self.tab.layout.audit_form = AuditForm.model_validate(self.tab.layout.audit_form.__dict__ | changes)
 
     @property
@@ -114,6 +119,7 @@ class Audits:
 
     @property
     def shown(self) -> Audit | None:
+        """The audit whose report or progress is on screen."""
         return self.tab.visitor.audits.get(self.shown_id or "")
 
     @property
@@ -123,15 +129,18 @@ class Audits:
         return self.tab.layout.audit if self.tab.layout.audit in audits else audits[-1] if audits else None
 
     def choices(self) -> list[tuple[str, str]]:
+        """Return the label and id of each of the visitor's audits, newest first."""
         return [(audit.label, key) for key, audit in reversed(list(self.tab.visitor.audits.items()))]
 
     def file(self, name: str, audit_id: str | None = None) -> Path:
+        """Return one of `FILES`, of a finished audit: by default the one on screen."""
         audit = self.tab.visitor.audits.get(audit_id) if audit_id else self.shown
         if not (audit and audit.is_finished and name in FILES):
             raise EqyoloError("That audit has no such file.")
         return audit.directory.path / name
 
     def cancel(self) -> None:
+        """Stop the audit that is on screen."""
         if self.shown:
             self.shown.job.cancel()
 

@@ -58,20 +58,31 @@ class Page:
 
     @property
     def settings(self) -> Settings:
+        """The tab's present settings."""
         return self.tab.settings
 
     @property
     def scenes(self) -> Scenes:
+        """What changes its picture and models."""
         return Scenes(self.tab, self.serial, self.progress)
 
     @property
     def audits(self) -> Audits:
+        """What runs and lists the visitor's audits."""
         return Audits(self.tab)
 
     def set(self, **changes: Any) -> None:
+        """Change settings, unless a newer request has already changed them."""
         self.tab.set(self.serial, **changes)
 
+    def show_view(self, name: str) -> None:
+        """Choose a view, and start on it while the browser is still asking for it."""
+        self.set(view=name)
+        if self.settings.view != "grids":
+            self.inspector.start()
+
     def zoom_to(self, scale: float) -> None:
+        """Set the scale, and keep the middle of the window in place."""
         viewport.zoom_to(self.tab, self.serial, scale)
 
     def resize_window(self, side: int) -> None:
@@ -80,9 +91,11 @@ class Page:
             viewport.move_window(self.tab, self.serial, window_side=side, whole=False)
 
     def shift_by(self, pixels: int) -> None:
+        """Slide the picture along the chosen axis."""
         viewport.shift_by(self.tab, self.serial, pixels)
 
     def open_link(self, fragment: str, dataset_id: str | None = None) -> None:
+        """Take the settings from a link's fragment. `dataset_id` says where its picture lies."""
         open_link(self.scenes, fragment, dataset_id)
 
     def go_to_step(self, index: int) -> None:
@@ -126,6 +139,7 @@ class Backend:
             self.store.model(nobody, model_id)
 
     def close(self) -> None:
+        """Stop all jobs, and delete the uploads."""
         self.scheduler.close()
         self.store.close()
 
@@ -149,6 +163,7 @@ class Backend:
             tab.settings, tab.picture = previous.settings, previous.tab.picture
             tab.layout = replace(previous.tab.layout, dialog=None)
             tab.turn_to(tab.settings.angle)
+            tab.open_page(tab.layout.page)
             previous.inspector.cancel()
         opening = {"models": self._opening.models, "turns": self._opening.turns}
         steps = [

@@ -27,6 +27,7 @@ SECOND_GUESS = "second guess"
 
 
 def counted(count: int, one: str, many: str = "") -> str:
+    """Return a number with its noun, such as `1 box` or `2,000 boxes`."""
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
@@ -97,6 +98,7 @@ def describe_objects(
 
 
 def describe_candidates(candidates: Detections) -> list[dict[str, Any]]:
+    """Return the outline and colour of each box before NMS."""
     colours = [class_colour(candidates.class_names[index]) for index in candidates.classes.tolist()]
     return [
         {"outline": outline, "colour": colour} for outline, colour in zip(_outlines(candidates), colours, strict=True)
@@ -104,6 +106,7 @@ def describe_candidates(candidates: Detections) -> list[dict[str, Any]]:
 
 
 def describe_labels(labels: Labels, class_names: Sequence[str], oriented: bool) -> list[dict[str, Any]]:
+    """Return each label's box, outline and tag."""
     outlines = (labels.corners if oriented else boxes_to_corners(labels.boxes)).tolist()
     return [
         {"box": box, "outline": outline, "tag": f"label: {class_names[index]}"}
@@ -122,11 +125,13 @@ def describe_selected(answer: Detections, canvas: Canvas) -> dict[str, Any]:
 
 
 def describe_model(model: Model, seconds: float) -> dict[str, str]:
+    """Return a panel's heading: the model's name, kind, size and time."""
     size = f"{model.parameter_count / 1e6:.2f} M parameters · " if model.parameter_count else ""
     return {"name": model.name, "title": model.title, "figures": f"{size}{1000 * seconds:.0f} ms", "looks": model.name}
 
 
 def describe_grids(model: Model, observation: Observation, count: int, settings: Settings, side: int) -> dict[str, str]:
+    """Return the words round a model's grids: how many cells look and fire, and the `count` boxes that are left."""
     firing = counted(int((observation.best_scores > settings.conf).sum()), "cell fires", "cells fire")
     boxes, is_all = counted(count, "box", "boxes"), observation.window == observation.canvas.whole
     merged = "NMS leaves" if settings.turns[side] == "1" else "merging all turns leaves"
@@ -137,7 +142,8 @@ def describe_grids(model: Model, observation: Observation, count: int, settings:
     }
 
 
-def tally(count: int, changed: Changes) -> list[dict[str, str]]:
+def describe_changes(count: int, changed: Changes) -> list[dict[str, str]]:
+    """Return the chips under a panel: the `count` boxes found, and each kind of change since 0°."""
     counts = Counter(changed.changes) + Counter({"lost": len(changed.lost)})
     guesses = counts[SECOND_GUESS]
     return [
@@ -160,6 +166,7 @@ def nothing_found(model: Model, faint: Detections, conf: float) -> str:
 
 
 def caveat(model: Model, found: Detections, most: int, settings: Settings, side: int) -> str:
+    """Return a line on what a panel leaves out or cannot draw, or an empty one."""
     if len(found) > most:
         return f"Only {most:,} of the {len(found):,} are drawn and compared with 0°."
     if settings.boxes == "oriented" and found.corners is None and found.octagons is None:

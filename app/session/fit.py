@@ -25,6 +25,8 @@ SURE = 0.35
 
 @dataclass(frozen=True)
 class Fit:
+    """The scale and the window at which a picture opens."""
+
     scale: float
     centre: tuple[float, float]
     window_side: int
@@ -37,6 +39,7 @@ def own_window(models: Sequence[Model]) -> int:
 
 
 def at_scale(models: Sequence[Model], scene: Scene, scale: float) -> Fit:
+    """Return the fit that shows the middle of a scene at a given scale."""
     height, width = scene.pixels.shape[:2]
     return Fit(scale, (width / 2, height / 2), own_window(models))
 
@@ -49,6 +52,7 @@ def whole_picture(models: Sequence[Model], scene: Scene, side: int, mismatch: st
 
 
 def what_they_know(models: Sequence[Model]) -> str:
+    """Return the notice for a picture that does not suit the models."""
     purposes = {model.class_names: model.purpose for model in models}  # one sentence serves a pair that are alike
     return " ".join(["These models see little that they know here.", *purposes.values()])
 

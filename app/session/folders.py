@@ -28,6 +28,7 @@ SPLIT_KEYS = {"train", "val", "valid", "validation", "test"}
 
 
 def folder_bytes(files: Sequence[Path]) -> int:
+    """Return the size of an uploaded folder. Raises `EqyoloError` past the limits."""
     size = sum(file.stat().st_size for file in files)
     if len(files) > MAX_FOLDER_FILES or size > MAX_FOLDER_BYTES:
         raise EqyoloError(

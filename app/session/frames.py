@@ -163,7 +163,7 @@ class Frame:
         described = captions.describe_objects(found, changed, shown, settings, answer if settings.selection else None)
         described |= captions.describe_model(model, _usual_seconds(self.tab, settings, side, run.seconds))
         described |= {"count": len(run.found), "stride": settings.overlay, "firing": model.why_no_cells}
-        described["tally"] = captions.tally(len(run.found), changed)
+        described["tally"] = captions.describe_changes(len(run.found), changed)
         if not len(run.found) and not len(changed.lost):
             faint = _detect(model, canvas, settings.model_copy(update={"conf": captions.FAINT}), side)[0]
             explained = self.tab.picture.mismatch and settings.conf <= Settings().conf  # above the panels
@@ -234,6 +234,7 @@ class Frame:
 
     @property
     def scene_key(self) -> str:
+        """Names the window's pixels and the models, which are sent only when it changes."""
         settings = self.settings
         return str((settings.picture, settings.paper, settings.window, settings.models))
 

@@ -27,11 +27,13 @@ class Gallery:
 
     @property
     def dataset_id(self) -> str:
+        """The chosen data set or, if that is gone, the first."""
         offered = self.tab.store.dataset_ids(self.tab.visitor)
         return self.tab.layout.gallery_data if self.tab.layout.gallery_data in offered else offered[0]
 
     @property
     def dataset(self) -> Dataset:
+        """The data set on show."""
         return self.tab.store.dataset(self.tab.visitor, self.dataset_id)
 
     @property
@@ -43,12 +45,15 @@ class Gallery:
 
     @property
     def pages(self) -> int:
+        """How many pages its pictures fill."""
         return max(-(-len(self.dataset.items) // PAGE), 1)
 
     def choose(self, dataset_id: str) -> None:
+        """Show the first page of another data set."""
         self.tab.layout.gallery_data, self.tab.layout.gallery_page = dataset_id, 0
 
     def turn_page(self, by: int) -> None:
+        """Go forward or back, as far as there are pages."""
         self.tab.layout.gallery_page = min(max(self.tab.layout.gallery_page + by, 0), self.pages - 1)
 
     def thumbnails(self) -> list[tuple[Picture, str]]:
@@ -66,6 +71,7 @@ class Gallery:
         return self._on_screen[place]
 
     def add_folder(self, files: Sequence[Path], paths: Sequence[str]) -> None:
+        """Open uploaded files as a data set. `paths` are their places in the folder that was chosen."""
         directory = self.tab.store.new_directory(folder_bytes(files))
         self.undecided = directory, fill_folder(directory, files, paths), ""
         self.open_folder(None)

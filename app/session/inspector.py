@@ -42,6 +42,7 @@ class Run:
 
     @property
     def outcome(self) -> Sheet | str:
+        """Its sheet, or why there is none. Waits for the job."""
         return "Cancelled." if self.job.future.cancelled() else self.job.future.result()
 
 
@@ -56,6 +57,7 @@ class Inspector:
         self.tab = tab
         self.chosen: dict[str, Any] = {}
         self._attempt = 0
+        self._view_shown = "grids"
         self._run: Callable[[], Run | None] = lambda: None
 
     def _asked(self, settings: Settings) -> dict[str, Any]:
@@ -102,7 +104,7 @@ class Inspector:
         return None
 
     def _draw(self, settings: Settings, job: Job) -> Sheet | str:
-        from eqyolo.figures.views.draw import draw_view  # the first screen does not wait for the views' imports
+        from eqyolo.figures.views.draw import draw_view, preface  # so that the first screen does not wait for them
 
         view = VIEWS[settings.view]
         try:
@@ -110,6 +112,7 @@ class Inspector:
             if "dataset" in view.controls:
                 options = replace(options, dataset=self._examples(settings))
             subjects = subjects_of(self.tab, settings if "shift" in view.follows else settings.changed(shift=(0, 0)))
+            job.preface = preface(view.name, subjects)
             return draw_view(view.name, subjects, options, job.progress, lambda sheet: setattr(job, "partial", sheet))
         except Superseded:
             return "Cancelled."
@@ -133,10 +136,12 @@ class Inspector:
             return run
 
     def cancel(self) -> None:
+        """Stop the present run, unless a file is waiting for it."""
         if (run := self._run()) and not run.needed:
             run.job.cancel()
 
     def retry(self) -> None:
+        """Have the view computed afresh, by changing its key."""
         self._attempt += 1
 
     def _is_overtaken(self, run: Run) -> bool:
@@ -155,7 +160,7 @@ class Inspector:
         """
         if self.tab.settings.view == "grids":
             self.cancel()
-            self._run = lambda: None
+            self._run, self._view_shown = lambda: None, "grids"
             yield None, None
             return
         run = self.start()
@@ -166,11 +171,14 @@ class Inspector:
             if run.job.partial is not partial and time.monotonic() > due:
                 now = time.monotonic()  # each waits twice as long as the last, so a slow browser is never swamped
                 partial, due = run.job.partial, now + max(now - run.job.started, PARTIAL_SECONDS)
-            yield run, partial
+            shown = partial or (run.job.preface if self._view_shown != run.settings.view else None)
+            self._view_shown = run.settings.view if shown else self._view_shown
+            yield run, shown
         if self.key(self.tab.settings, MOVING) == self.key(run.settings, MOVING):
             if isinstance(sheet := run.outcome, Sheet) and sheet.chosen != self.chosen:
                 self.chosen = sheet.chosen
                 self.tab.revision += 1
+            self._view_shown = run.settings.view
             yield run, sheet
 
     def sheet(self) -> Sheet:

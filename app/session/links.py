@@ -169,4 +169,5 @@ def open_link(scenes: Scenes, fragment: str, dataset_id: str | None = None) -> N
     angle = changes.pop("angle")
     scenes.show(picture, changes.get("scale"), changes=changes)
     tab.turn_to(angle)
-    tab.layout.page, tab.layout.dialog = "explore", None
+    tab.layout.dialog = None
+    tab.open_page("explore")

@@ -169,6 +169,7 @@ class Scenes:
                 tab.picture = replace(tab.picture, mismatch=place.mismatch)
 
     def set_paper(self, paper: bool) -> None:
+        """Show the picture again, read as dark writing on paper or as it is."""
         self.show(self.tab.settings.picture, changes={"paper": paper})
 
     def upload(self, path: Path, name: str) -> None:
@@ -187,12 +188,14 @@ class Scenes:
         self.show(picture_id, **options)
 
     def show_drawing(self, strokes: Sequence[Sequence[Sequence[float]]]) -> None:
+        """Show the pad's strokes, each a list of points, as a digit scene."""
         directory = self.tab.store.new_directory()
         path = directory.path / "drawing.png"
         Image.fromarray(draw_strokes([np.array(stroke, float).reshape(-1, 2) for stroke in strokes])).save(path)
         self._show_upload(StoredPicture(path.name, path, directory), scale=1, family="digits")
 
     def choose_model(self, side: int, model_id: str) -> None:
+        """Put a model on one side, unless a later choice has overtaken this one while it loaded."""
         tab = self.tab
         model = tab.store.model(tab.visitor, model_id)
         with tab.lock:

@@ -38,11 +38,13 @@ class Scheduler:
             self._frame_ended = time.monotonic()
 
     def give_way(self) -> None:
+        """Wait while frames are being computed, for at most `GIVE_WAY_SECONDS`."""
         deadline = time.monotonic() + GIVE_WAY_SECONDS
         while (now := time.monotonic()) < deadline and (self._frames or now - self._frame_ended < FRAME_GAP_SECONDS):
             time.sleep(0.01)
 
     def close(self) -> None:
+        """Drop waiting work, and have running jobs stop at their next step."""
         self.closed = True
         for pool in (self.passes, self.views, self.audits):
             pool.shutdown(wait=False, cancel_futures=True)
@@ -53,12 +55,14 @@ class Job(Generic[Result]):
 
     Attributes:
         share: How much of it is done, from 0 to 1.
+        preface: What it can say at once, if anything.
         partial: The latest thing that it has to show before its result, if anything.
         future: Its result or error.
     """
 
     def __init__(self, scheduler: Scheduler, pool: ThreadPoolExecutor, work: "Callable[[Job[Result]], Result]") -> None:
         self.share = 0.0
+        self.preface: Any = None
         self.partial: Any = None
         self.cancelled = False
         self.started = self._worked_since = time.monotonic()
@@ -76,5 +80,6 @@ class Job(Generic[Result]):
             raise Superseded
 
     def cancel(self) -> None:
+        """Drop the job, or have it stop at its next step."""
         self.cancelled = True
         self.future.cancel()

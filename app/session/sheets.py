@@ -16,6 +16,8 @@ from .images import data_url
 
 @dataclass(frozen=True)
 class Plot:
+    """A Plotly figure, ready for `gr.Plot`."""
+
     figure: str  # as JSON
     classes: list[str]  # for CSS
 

@@ -102,6 +102,7 @@ class Store:
         self._decoding = threading.Lock()  # one at a time bounds the memory that decoding takes
 
     def close(self) -> None:
+        """Delete every visitor's files."""
         self._root.delete()
 
     def visitor(self, visitor_id: str | None) -> Visitor:
@@ -117,6 +118,7 @@ class Store:
 
     @staticmethod
     def touch(visitor: Visitor) -> None:
+        """Note that a visitor is still there."""
         visitor.last_seen = time.monotonic()
 
     def new_directory(self, size: int = 0) -> Directory:
@@ -158,9 +160,11 @@ class Store:
 
     @property
     def has_everyday_model(self) -> bool:
+        """Whether the model for everyday photos has been fetched."""
         return "everyday" in self._shared
 
     def add_model(self, visitor: Visitor, stored: StoredModel, model: Model) -> str:
+        """Keep a visitor's model, and return its new id."""
         with self.lock:
             visitor.models[model_id := new_id()] = stored
         self._keep(model_id, model)
@@ -176,6 +180,8 @@ class Store:
             release_memory()
 
     def model(self, visitor: Visitor, model_id: str) -> Model:
+        """Return a model that this visitor may use, and load it if it is not in memory."""
+
         def loaded() -> tuple[Model | None, StoredModel | None]:
             with self.lock:
                 stored = visitor.models.get(model_id)
@@ -196,6 +202,7 @@ class Store:
         return model
 
     def is_loaded(self, model_id: str) -> bool:
+        """Return whether a model is in memory."""
         return model_id in self._shared or model_id in self._models
 
     def known_models(self, visitor: Visitor) -> dict[str, Model | StoredModel]:
@@ -214,6 +221,7 @@ class Store:
         ] + [(name, name) for name in SHIPPED]
 
     def model_family(self, visitor: Visitor, model_id: str) -> Family:
+        """Return which sample suits a model."""
         if model_id in SHIPPED:
             return "digits" if model_id.startswith("digits") else "aerial"
         known = self.known_models(visitor).get(model_id)
@@ -271,6 +279,7 @@ class Store:
             return [*reversed(list(visitor.datasets)), *([GIVEN_DATA] if self.given_data else []), OD_MNIST]
 
     def dataset(self, visitor: Visitor, dataset_id: str) -> Dataset:
+        """Return a data set that this visitor may use. Raises `EqyoloError` if it is gone."""
         if dataset_id == OD_MNIST:
             return od_mnist("test")
         with self.lock:

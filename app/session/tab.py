@@ -95,10 +95,17 @@ class Tab:
                 self.revision += changes.keys() != {"angle"}  # no Gradio control shows the angle
 
     def turn_to(self, angle: float) -> None:
+        """Set the angle, and move the browser's slider there."""
         self.force(angle=angle)
         self.effects.append(("turn", angle))
 
+    def open_page(self, name: str) -> None:
+        """Show `explore` or `audit` in the browser."""
+        self.layout.page = name
+        self.effects.append(("open", name))
+
     def warn(self, text: str) -> None:
+        """Queue a line for the visitor."""
         self.warnings.append(text)
         self.warning_count += 1
 

@@ -26,6 +26,7 @@ class ViewerChanges(Checked):
 
 
 def shows_selection(view: str) -> bool:
+    """Return whether a view concerns the selected object, so that the panels mark it."""
     return view != "grids" and "selection" in VIEWS[view].follows
 
 
@@ -54,10 +55,12 @@ def zoom_to(tab: Tab, serial: int, wanted: float, anchor: tuple[float, float] | 
 
 
 def shift_by(tab: Tab, serial: int, pixels: int) -> None:
+    """Slide the picture along the chosen axis."""
     tab.set(serial, shift=(pixels, 0) if tab.settings.axis == "x" else (0, pixels))
 
 
 def apply_changes(tab: Tab, serial: int, changes: ViewerChanges) -> None:
+    """Take over what was changed in the viewer: the angle, a pan, a zoom or a selection."""
     if changes.angle is not None:
         tab.force(angle=changes.angle)
     if changes.centre:

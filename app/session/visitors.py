@@ -48,6 +48,8 @@ class Directory:
 
 @dataclass(frozen=True, eq=False)
 class StoredPicture:
+    """An uploaded or drawn picture, on disk."""
+
     name: str
     path: Path
     directory: Directory
@@ -66,6 +68,8 @@ class StoredModel:
 
 @dataclass(frozen=True, eq=False)
 class StoredDataset:
+    """An open data set, with the directory that holds it if it was uploaded."""
+
     dataset: Dataset
     directory: Directory | None = None
 
@@ -83,8 +87,10 @@ class Visitor:
 
     @property
     def has_work(self) -> bool:
+        """Whether there is anything to lose by forgetting this visitor."""
         return bool(self.pictures or self.models or self.datasets or self.audits)
 
     @property
     def is_auditing(self) -> bool:
+        """Whether one of their audits is running or waiting."""
         return any(not audit.job.future.done() for audit in list(self.audits.values()))

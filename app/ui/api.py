@@ -10,6 +10,8 @@ from .wiring import Wiring, uploaded
 
 
 def detect_endpoint(ui: Wiring) -> None:
+    """Add `/detect`, for `gradio_client`."""
+
     def detect(picture: dict[str, Any] | None, model: str, angle: float) -> dict[str, Any]:
         """Return what a model finds in a picture that is turned anticlockwise, as `eqyolo detect --json` gives it."""
         if not picture:

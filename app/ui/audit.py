@@ -135,6 +135,7 @@ def _results(ui: Wiring) -> None:
 
 
 def audit_page(ui: Wiring) -> None:
+    """Add the audit form, its progress and its report."""
     with gr.Row(elem_id="audit"):
         with gr.Column(elem_id="audit-form", elem_classes="card"):
             _form(ui)

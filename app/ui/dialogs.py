@@ -41,6 +41,7 @@ def _only_locally(ui: Wiring, what: str) -> None:
 
 
 def folder_button(ui: Wiring, label: str) -> None:
+    """Add a button that uploads a folder as a data set."""
     button = gr.UploadButton(label, file_count="directory", size="md", elem_classes="folder")
 
     def add(page: "Page", files: list[Props], event: Props) -> None:
@@ -52,6 +53,7 @@ def folder_button(ui: Wiring, label: str) -> None:
 
 
 def gallery_dialog(ui: Wiring) -> None:
+    """Add the dialog that shows a data set's pictures."""
     with _dialog(ui, "gallery", "Gallery"):
         with gr.Row():
             data = menu("Data set to browse", show_label=False)
@@ -103,6 +105,7 @@ def gallery_dialog(ui: Wiring) -> None:
 
 
 def model_dialog(ui: Wiring) -> None:
+    """Add the dialog that takes a visitor's own model."""
     about = "An Ultralytics checkpoint (.pt), an ONNX export, or one of eqyolo's own. None of the file's code is run."
     with _dialog(ui, "model", "Your own model"):
         text_box(paragraphs([about], "fact"))
@@ -129,6 +132,7 @@ def model_dialog(ui: Wiring) -> None:
 
 
 def tour_card(ui: Wiring) -> None:
+    """Add the card that steps through the tour."""
     with gr.Row(elem_id="tour", elem_classes="card", visible=False) as card:
         text = text_box()
         close, back = gr.Button("Close", size="md", elem_classes="quiet"), gr.Button("Back", size="md")

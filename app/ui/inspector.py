@@ -30,8 +30,8 @@ def _tabs(ui: Wiring) -> None:
         choices = [(view.title, view.name) for view in TABS[VIEWS[page.settings.view].tab]]
         return {"choices": choices, "value": page.settings.view, "visible": len(choices) > 1}
 
-    ui.tabs(topics, lambda page: VIEWS[page.settings.view].tab, lambda page, name: page.set(view=TABS[name][0].name))
-    ui.control(views, siblings, lambda page, value: page.set(view=value))
+    ui.tabs(topics, lambda page: VIEWS[page.settings.view].tab, lambda page, name: page.show_view(TABS[name][0].name))
+    ui.control(views, siblings, lambda page, value: page.show_view(value))
 
 
 def _has(page: "Page", control: str) -> bool:
@@ -124,6 +124,7 @@ def _controls(ui: Wiring) -> None:
 
 
 def inspector(ui: Wiring) -> None:
+    """Add the tabs, the controls, the view and the buttons that save it."""
     with gr.Column(elem_id="inspector", elem_classes="card"):
         _tabs(ui)
         _controls(ui)

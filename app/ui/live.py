@@ -26,6 +26,7 @@ UPLOAD: Props = {"js": "eqyolo.withUploadTicket"}
 
 
 def open_dialog(page: "Page", name: str | None, side: int | None = 0) -> None:
+    """Show a dialog, or with None close it. `side` is the panel that the model dialog fills."""
     page.tab.layout.dialog = name
     if name == "model":  # it outlasts the dialog, for a model that is still being read
         page.tab.layout.side = side
@@ -41,6 +42,7 @@ def _sample_button(family: Family, page: "Page") -> Props:
 
 
 def scene_bar(ui: Wiring) -> None:
+    """Add the buttons that choose the picture."""
     with gr.Row(elem_id="scenes"):
         with gr.Row(elem_classes="segments"):
             samples = {family: gr.Button(title, size="md") for family, title in SAMPLE_TITLES.items()}
@@ -74,6 +76,7 @@ def _offer(page: "Page") -> Props:
 
 
 def notice_bar(ui: Wiring) -> None:
+    """Add the notes on the picture, and the offer of a model that suits it."""
     with gr.Row(elem_id="notices", elem_classes="card", visible=False) as bar:
         lines, offer = text_box(), gr.Button("Download YOLOv8n", size="md", variant="primary")
 
@@ -134,6 +137,7 @@ def _model_menus(ui: Wiring, side: int, name: str) -> None:
 
 
 def live_viewer(ui: Wiring) -> None:
+    """Add the two panels with their model menus, and the angle slider."""
     ui.viewer = viewer(_server_functions(ui))
     with ui.viewer, gr.Row(elem_id="model-menus"):
         _model_menus(ui, 0, "Left")
@@ -170,6 +174,7 @@ def _may_be_writing(page: "Page") -> bool:
 
 
 def settings_card(ui: Wiring) -> None:
+    """Add the thresholds, the zoom and the switches."""
     slider = partial(gr.Slider, buttons=[], min_width=0, interactive=True)
     tick = partial(gr.Checkbox, min_width=0, interactive=True)
     with gr.Row(elem_id="settings", elem_classes="card"):

@@ -23,6 +23,7 @@ def _open(page: "Page", name: str) -> None:
 
 
 def lay_out(ui: Wiring) -> None:
+    """Add every part of the page to the open `gr.Blocks`."""
     with gr.Column(elem_id="app"):
         with gr.Row(elem_id="masthead"):
             text_box(read("masthead.html").replace("<svg />", read("icon.svg")), elem_id="brand")
@@ -42,7 +43,8 @@ def lay_out(ui: Wiring) -> None:
         model_dialog(ui)
     detect_endpoint(ui)
 
-    ui.tabs(pages, lambda page: page.tab.layout.page, _open)
+    # `pages` is no event's output: Gradio copies the state of all that lies in an output, at each step of any event.
+    ui.on(pages.select, lambda page, event: _open(page, str(event["id"])), with_event=True)
     ui.on(tour.click, lambda page: page.go_to_step(0), slow="Opening the tour")
     ui.on(copy_link.click, lambda page: setattr(page.tab, "wants_link", True))
     ui.connect()

@@ -47,6 +47,7 @@ def _stamp(run: "Run", complete: bool) -> str:
 
 
 def view_area(ui: Wiring) -> None:
+    """Add the pictures, plots and words of the view, and keep them up to date."""
     with gr.Column(elem_id="view") as area:
         above = text_box(elem_classes="sheet")
         with gr.Row(elem_id="plots"):
@@ -133,6 +134,7 @@ def _full_turn(page: "Page") -> tuple[str, bytes]:
 
 
 def save_bar(ui: Wiring) -> None:
+    """Add a button for each kind of file."""
     busy, meter, cancel = progress_row("save-progress")
     with gr.Row(elem_id="save"):
         text_box("Save")

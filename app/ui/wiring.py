@@ -49,6 +49,7 @@ def text_box(value: str = "", **options: Any) -> gr.HTML:
 
 
 def menu(label: str, choices: Sequence[Any] = (), value: Any = None, **options: Any) -> gr.Dropdown:
+    """Return a dropdown that cannot be typed in."""
     return gr.Dropdown(choices, value=value, label=label, filterable=False, interactive=True, min_width=0, **options)
 
 
@@ -58,9 +59,9 @@ def progress_row(elem_id: str) -> tuple[gr.Row, gr.HTML, gr.Button]:
         return row, text_box(), gr.Button("Cancel", size="sm")
 
 
-def new_value() -> str:
-    """Return a value for the viewer, which fetches a frame whenever its value changes."""
-    return secrets.token_hex(4)
+def new_value(view_key: str = "") -> str:
+    """Return a value for the viewer, which then fetches a frame. Given a new view's key, it asks for that at once."""
+    return f"{secrets.token_hex(4)} {view_key}"
 
 
 def _progress_to(bar: gr.Progress, what: str) -> Progress:
@@ -138,7 +139,7 @@ class Wiring:
             details = ticket | (event._data if with_event and isinstance(event._data, dict) else {})
             with self.acting(details, progress) as page:
                 action(page, *values, *[details] * with_event)
-            return new_value()
+            return new_value(page.inspector.key(page.settings))
 
         def quickly(event: gr.EventData, ticket: Props, *values: Any) -> str:
             return run(ticket, values, event, silent)
@@ -154,6 +155,7 @@ class Wiring:
         self._bindings.setdefault(component, []).append(props)
 
     def show_when(self, component: Block, condition: "Callable[[Page], object]") -> None:
+        """Show a component only while a condition on the tab holds."""
         self.bind(component, lambda page: {"visible": bool(condition(page))})
 
     def control(self, component: Any, props: PropsOf, action: Action, slow: str = "") -> None:

@@ -31,6 +31,7 @@ MODULE_SYNTAX = re.compile(r"^import [^;]*;\n|^export ", re.MULTILINE)
 
 
 def read(name: str) -> str:
+    """Return the text of one of the viewer's files."""
     return (files(__package__) / name).read_text("utf-8")
 
 

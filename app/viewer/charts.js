@@ -49,8 +49,9 @@ function moveMarker(plot) {
 
 /** Shrink a view's pictures, within reason, until it needs no scrolling. */
 function fitView(view) {
-  for (let percent = 100; percent >= SMALLEST_PERCENT; percent -= 4) {
-    view.style.setProperty("--fit", `${percent}%`);
+  const grids = view.querySelectorAll(".thumbnails");
+  for (let percent = 100; grids.length && percent >= SMALLEST_PERCENT; percent -= 4) {
+    for (const grid of grids) grid.style.width = `${percent}%`;
     if (view.scrollHeight <= view.clientHeight) break;
   }
 }
@@ -60,6 +61,7 @@ export function startCharts() {
   let plots = [];
   const mark = () => {
     view.classList.toggle("stale", isStale());
+    view.classList.toggle("moving", find('#viewer [aria-label="Pause"], #angle:active') !== null);
     plots.forEach(moveMarker);
   };
   const arrange = () => {

@@ -56,14 +56,20 @@ async function unpack({ frame, scene }) {
   return { ...frame, ...state.scene, toTurned: new DOMMatrix(frame.toTurned) };
 }
 
+/** Run an event's listener, if its key is new. */
+export function fire(event, key) {
+  if (key === "" || key === (state.keys[event] ?? null)) return;
+  state.keys[event] = key;
+  trigger(event);
+}
+
 /** The picture and its boxes are replaced together, so boxes never sit on a picture at another angle. */
 function show(reply, frame) {
   setStatus(reply.error);
   if (reply.retry) setTimeout(() => change({}), RETRY_MILLISECONDS);
   if (!reply.keys) return;
   setFragment(reply.fragment);
-  for (const event of EVENTS) if (reply.keys[event] !== (state.keys[event] ?? null)) trigger(event);
-  state.keys = reply.keys;
+  for (const event of EVENTS) fire(event, reply.keys[event]);
   for (const [name, value] of reply.effects) effects[name](value);
   if (!frame) return;
   state.frame = frame;

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from eqyolo.data.dataset import Dataset
-from eqyolo.data.open import open_dataset
 from eqyolo.evaluation.evaluate import evaluate, label_counts
 from eqyolo.experiments.lab import Figures, Lab, Table, spread
 from eqyolo.inference.model import Model
@@ -32,7 +31,7 @@ def _parts(test: Dataset) -> dict[str, Dataset]:
 
 def paper_table(lab: Lab) -> list[Table]:
     """Train the three kinds of network on the lab's data, and score its test split by class and by sequence."""
-    parts = _parts(open_dataset(lab.own_data, "test"))
+    parts = _parts(test := lab.test_split())
 
     def measure(model: Model) -> Figures:
         return {
@@ -59,6 +58,6 @@ def paper_table(lab: Lab) -> list[Table]:
                     [class_name, name, str(count), *(spread(own, f"{name}/{class_name}/ap50") for own in runs)]
                 )
     return [
-        Table("The test split, by class", ("class", "model", "AP50", "precision", "recall"), by_class),
+        Table(f"The {test.split} split, by class", ("class", "model", "AP50", "precision", "recall"), by_class),
         Table("AP50 by sequence", ("class", "sequence", "labels", *KINDS.values()), by_sequence),
     ]

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from eqyolo.data.dataset import Dataset
 from eqyolo.data.open import open_dataset
 from eqyolo.errors import EqyoloError
 from eqyolo.files import claim_outputs, write_file
@@ -85,6 +86,13 @@ class Lab:
         if self.data is None:
             raise EqyoloError("This experiment needs labelled pictures. Give them with --data.")
         return self.data
+
+    def test_split(self) -> Dataset:
+        """Return the test split of `data`, or else its val split. Raises `EqyoloError` if it has neither."""
+        test = open_dataset(self.own_data)
+        if test.split == training_split(self.own_data):
+            raise EqyoloError(f"{test.source} has no test or val split, so models would be scored on what they learnt.")
+        return test
 
     def runs(self, data: str, recipe: Recipe, measure: Callable[[Model], Figures]) -> list[Figures]:
         """Train the recipe with each seed and measure it, unless that is already done."""

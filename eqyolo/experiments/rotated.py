@@ -5,14 +5,12 @@ from dataclasses import replace
 
 from eqyolo.data.dataset import Dataset
 from eqyolo.data.digits import OD_MNIST, glyphs
-from eqyolo.data.open import open_dataset
 from eqyolo.errors import EqyoloError
 from eqyolo.evaluation.evaluate import evaluate
 from eqyolo.experiments import digits
 from eqyolo.experiments.lab import Figures, Lab, Table, spread
 from eqyolo.inference.model import Model
 from eqyolo.models.architecture import KIND_TITLES, Kind
-from eqyolo.training.datasets import training_split
 from eqyolo.training.recipe import Recipe
 
 KINDS: tuple[Kind, ...] = ("yolo", "eq")
@@ -20,13 +18,6 @@ STEPS = 5000
 LABEL_STEPS = 2000
 FRACTIONS = (0.03, 0.15, 1.0)
 DIGIT_FRACTIONS = (0.1, 1 / 3, 1.0)
-
-
-def _test_split(lab: Lab) -> Dataset:
-    test = open_dataset(lab.own_data)
-    if test.split == training_split(lab.own_data):
-        raise EqyoloError(f"{test.source} has no test or val split, so the models would be scored on what they learnt.")
-    return test
 
 
 def _measure_on(test: Dataset) -> Callable[[Model], Figures]:
@@ -39,7 +30,7 @@ def _measure_on(test: Dataset) -> Callable[[Model], Figures]:
 
 def from_scratch(lab: Lab) -> list[Table]:
     """Train both networks on the lab's oriented labels, and give their rotated AP and their validation curves."""
-    test = _test_split(lab)
+    test = lab.test_split()
     if not test.oriented:
         raise EqyoloError(
             f"This experiment needs labels with corners or polygons, and {test.source} has upright boxes."
@@ -73,7 +64,7 @@ def accuracy_by_labels(lab: Lab) -> list[Table]:
     """Train both networks on growing shares of the labels, of the lab's data or else of OD-MNIST."""
     if lab.data in (None, OD_MNIST):
         return _digit_counts(lab)
-    test, rows = _test_split(lab), []
+    test, rows = lab.test_split(), []
     for fraction in FRACTIONS:
         recipes = [Recipe(kind, steps=LABEL_STEPS, fraction=fraction, oriented=test.oriented) for kind in KINDS]
         runs = [lab.runs(lab.own_data, recipe, _measure_on(test)) for recipe in recipes]

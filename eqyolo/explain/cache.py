@@ -1,17 +1,14 @@
 """Caches of analyses that keep no model, picture or data set alive."""
 
-import threading
 import weakref
-from collections.abc import Callable, Hashable
 from dataclasses import fields, is_dataclass
+from functools import partial
 from typing import Any
-
-import cachetools
 
 from eqyolo.data.dataset import Dataset
 from eqyolo.inference.canvas import Resized
 from eqyolo.inference.model import Model
-from eqyolo.memo import CALLBACKS, ArrayCache, array_bytes
+from eqyolo.memo import array_cache
 
 
 def _weak_key(value: Any) -> Any:
@@ -23,27 +20,6 @@ def _weak_key(value: Any) -> Any:
     return tuple(map(_weak_key, value)) if isinstance(value, tuple) else value
 
 
-def weak_cache(max_bytes: int, max_entries: int, size_of: Callable[[Any], int] = array_bytes) -> ArrayCache:
-    """Return a decorator like `memo.array_cache`'s, whose keys hold large arguments weakly.
-
-    Args:
-        max_bytes: The most that its results may hold.
-        max_entries: The most results that it keeps, however small.
-        size_of: Gives a result's bytes.
-    """
-    cache: cachetools.LRUCache = cachetools.LRUCache(max_bytes, lambda one: max(size_of(one), max_bytes // max_entries))
-    lock = threading.Lock()
-
-    def decorate(function: Any) -> Any:
-        def key(*arguments: Any, **keywords: Any) -> Hashable:
-            return function, _weak_key(
-                (arguments, *sorted(item for item in keywords.items() if item[0] not in CALLBACKS))
-            )
-
-        return cachetools.cached(cache, key, lock)(function)
-
-    return decorate
-
-
+weak_cache = partial(array_cache, key_of=_weak_key)
 cached_arrays = weak_cache(max_bytes=160_000_000, max_entries=400)
 cached_points = weak_cache(max_bytes=20_000_000, max_entries=4000)  # apart, so that large arrays do not evict them

@@ -12,6 +12,7 @@ from eqyolo.explain.cropping import cropped
 from eqyolo.explain.passes import CellPass
 from eqyolo.explain.saliency import cell_targets, grad_cam
 from eqyolo.explain.subject import Subject
+from eqyolo.geometry.rotated import axis_error
 from eqyolo.inference.observation import Observation
 from eqyolo.models.decode import CellOutputs
 
@@ -111,7 +112,7 @@ def _output(subject: Subject, observation: Observation, target: str) -> float:
     if target == "class":
         return value(observation)
     change = value(observation) - value(subject.observation)
-    return abs((change + 90) % 180 - 90 if target == "angle" else change)
+    return float(axis_error(change, 0)) if target == "angle" else abs(change)
 
 
 def _neighbourhood(subject: Subject) -> tuple[slice, slice]:

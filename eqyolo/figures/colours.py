@@ -6,6 +6,8 @@ from functools import cache
 import numpy as np
 from jaxtyping import Float, UInt8
 
+from eqyolo.luma import LUMA
+
 POSITIVE, SIGNED, CYCLIC, ERROR = "inferno", "berlin", "hue", "viridis"
 # Tints lie over a picture. A value sets their opacity, so the picture shows as it is wherever the value is 0.
 SIGNED_TINT, POSITIVE_TINT = "signed tint", "positive tint"
@@ -15,7 +17,6 @@ MAX_TINT_OPACITY = 0.7
 CLEAR_BELOW = 0.1  # on the root scale, so 1% of the peak: fainter values would only veil the picture
 TINT_CHROMA = 0.75
 LOST_CONTRAST = 0.35  # under a full tint, which leaves black and white room for colour
-LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 SERIES_COLOURS = ("#e8710a", "#2f7ff0", "#14a37f", "#b45ad6", "#d6455d", "#8a8f98")
 NEUTRAL = SERIES_COLOURS[-1]

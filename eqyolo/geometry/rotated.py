@@ -43,9 +43,9 @@ def axis_angle(corners: Corners) -> PerBox:
     return np.degrees(rectangles_from_corners(corners)[..., 4])
 
 
-def axis_error(first: Corners, second: Corners) -> PerBox:
-    """Return the angle between two boxes' longer sides, from 0 to 90 degrees."""
-    return np.abs((axis_angle(first) - axis_angle(second) + 90) % 180 - 90)
+def axis_error(first: PerBox | float, second: PerBox | float) -> PerBox:
+    """Return the angle between two axes, from 0 to 90 degrees, given their directions in degrees."""
+    return np.abs((np.subtract(first, second) + 90) % 180 - 90)
 
 
 def rotated_intersection(first: Corners, second: Corners) -> PerBox:

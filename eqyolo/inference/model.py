@@ -164,9 +164,7 @@ class Model:
             The scale of the model's training or, for an Ultralytics model, that which fits this size into its
             letterbox.
         """
-        if self.conventions.letterbox:
-            return min(self.conventions.letterbox[0] / height, self.conventions.letterbox[1] / width)
-        return self.conventions.scale
+        return self.conventions.scale_for(width, height)
 
     def resize(self, picture: PictureSource, scale: float | None = None) -> Resized:
         """Resize a picture once, for any number of angles.

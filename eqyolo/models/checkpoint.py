@@ -40,6 +40,10 @@ class Conventions:
         if self.letterbox is not None and not all(0 < side <= MAX_LETTERBOX for side in self.letterbox):
             raise ValueError(f"its input size {self.letterbox} is out of range")
 
+    def scale_for(self, width: int, height: int) -> float:
+        """Return what a picture of this size is resized by: to fit the letterbox, if there is one."""
+        return min(self.letterbox[0] / height, self.letterbox[1] / width) if self.letterbox else self.scale
+
     @property
     def iou(self) -> float:
         """The default overlap above which the weaker of two boxes is suppressed."""

@@ -30,6 +30,13 @@ def cell_table(height: int, width: int) -> Float[Tensor, "cell 3"]:
         return torch.cat(grids)
 
 
+def distances_from_bins(
+    logits: Float[Tensor, "batch direction bin cell"], bin_values: Float[Tensor, "1 bin"]
+) -> Float[Tensor, "batch direction cell"]:
+    """Return the mean of each distance's distribution over its bins."""
+    return (bin_values @ logits.softmax(dim=2)).flatten(2)
+
+
 def rectangles_from_logits(logits: Float[Tensor, "batch 6 cell"]) -> Float[Tensor, "batch 5 cell"]:
     """Read x, y, the logs of length and width, and a vector at twice the axis's angle, which a half turn keeps."""
     angle = torch.atan2(logits[:, 5:6], logits[:, 4:5]) / 2

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from eqyolo.models.architecture import BIN_VALUES, BINS, STRIDES, Architecture
 from eqyolo.models.bases import Bases
 from eqyolo.models.blocks import SPPF, C2f
-from eqyolo.models.decode import CellOutputs, rectangles_from_logits
+from eqyolo.models.decode import CellOutputs, distances_from_bins, rectangles_from_logits
 from eqyolo.models.kits import PlainKit, kit_for
 
 Pyramid = tuple[Tensor, Tensor, Tensor]  # features at strides 8, 16 and 32
@@ -114,7 +114,7 @@ class Head(nn.Module):
         if self.bin_count == 1:
             distances = logits.distances.flatten(2) + 1
         else:
-            distances = (self.bin_values @ logits.distances.softmax(dim=2)).flatten(2)
+            distances = distances_from_bins(logits.distances, self.bin_values)
         rectangles = None if logits.rectangles is None else rectangles_from_logits(logits.rectangles)
         return CellOutputs(distances, logits.classes, rectangles)
 

@@ -1,6 +1,7 @@
 """An ONNX file that plain ONNX Runtime can run, laid out as users of YOLO expect."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
@@ -52,7 +53,9 @@ class Exportable(Protocol):
         """The median length of its training objects, if that is known."""
 
 
-def export_onnx(checkpoint: Exportable | Checkpoint, path: str | Path, overwrite: bool = False) -> None:
+def export_onnx(
+    checkpoint: Exportable | Checkpoint, path: str | Path, overwrite: bool = False, upright: bool = False
+) -> None:
     """Write a model as an ONNX graph from `batch × 3 × height × width` RGB in 0–1 to `batch × numbers × cells`.
 
     A cell's numbers are its box's centre x, centre y, width and height in the input's pixels, then each class's score.
@@ -63,6 +66,7 @@ def export_onnx(checkpoint: Exportable | Checkpoint, path: str | Path, overwrite
         checkpoint: A `Model` of one of our checkpoints or of Ultralytics', or a `Checkpoint`.
         path: The file to write, whose name ends in `.onnx`.
         overwrite: Whether the file may exist already. The model's own file is never replaced.
+        upright: Write an oriented model's upright boxes, and no angle.
 
     Raises:
         EqyoloError: The model has no network to write, or the path cannot be used.
@@ -73,6 +77,7 @@ def export_onnx(checkpoint: Exportable | Checkpoint, path: str | Path, overwrite
     own_file = None if isinstance(checkpoint, Checkpoint) else checkpoint.path
     with claim_outputs([path], inputs=[own_file], overwrite=overwrite):
         network = _network_of(checkpoint)
+        network = replace(network, oriented=network.oriented and not upright)
         model = _graph_of(network, checkpoint.conventions.fill)
         helper.set_model_props(model, _metadata(checkpoint, network))
         write_file(path, model.SerializeToString())

@@ -7,7 +7,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from eqyolo.models.blocks import ConvBlock
-from eqyolo.models.decode import CellOutputs
+from eqyolo.models.decode import CellOutputs, distances_from_bins
 
 
 class ActivatedConv(ConvBlock):
@@ -112,7 +112,7 @@ class GridHead(nn.Module):
     def forward(self, features: Tensor) -> CellOutputs:
         distances = self.box_readout(self.box(features)).flatten(2)
         if self.bin_values is not None:
-            distances = (self.bin_values @ distances.unflatten(1, (4, -1)).softmax(dim=2)).flatten(2)
+            distances = distances_from_bins(distances.unflatten(1, (4, -1)), self.bin_values)
         class_logits = self.class_readout(self.classes(features)).flatten(2)
         if self.angle is None:
             return CellOutputs(distances, class_logits, None)

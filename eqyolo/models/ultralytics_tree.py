@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from eqyolo.luma import LUMA
 from eqyolo.models.network import Network
 from eqyolo.models.pickles import StandIn
 from eqyolo.models.ultralytics_blocks import Concat, GridHead, SelfAttention
@@ -25,7 +26,6 @@ TASKS = {
 }
 HEAD_PARTS = re.compile(r"(one2one_)?cv[234](_kpts|_sigma)?|dfl|proto|flow_model")
 BLOCK_NAMES = {"SPPF": "sppf", "SPP": "spp", "C2PSA": "attention"}
-LUMA = (0.299, 0.587, 0.114)
 MAX_STRIDE = 64
 MAX_SOURCES = 16
 # For each pixel of the input. The largest standard model, YOLO26x-p2, takes under a quarter of either.

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from eqyolo.data.dataset import Picture
+from eqyolo.luma import LUMA
 
-LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 GREY_AXIS = np.ones(3) / np.sqrt(3)
 
 

@@ -34,7 +34,7 @@ class Sizing:
 
     def scale_of(self, source: int, item: Item) -> float:
         """Return what a picture of data set number `source` is resized by."""
-        return self.scales[source] or _fitted(self.conventions, item)
+        return self.scales[source] or self.conventions.scale_for(item.width, item.height)
 
 
 def choose_sizing(sets: Sequence[TrainingSet], recipe: Recipe, start: Checkpoint | None, fill: int) -> Sizing:
@@ -78,18 +78,14 @@ def _scale_for_new_network(data: TrainingSet, median: float) -> float:
     return 1.0 if 0.85 < scale < 1.15 else _rounded(scale)
 
 
-def _fitted(conventions: Conventions, item: Item) -> float:
-    assert conventions.letterbox is not None
-    return min(conventions.letterbox[0] / item.height, conventions.letterbox[1] / item.width)
-
-
 def _lengths(
     data: TrainingSet, classes: np.ndarray | None = None, letterboxed: Conventions | None = None
 ) -> np.ndarray:
     parts = []
     for item in data.training.items:
         chosen = ~item.labels.crowd & (True if classes is None else classes[item.labels.classes])
-        parts.append(box_length(item.labels.boxes[chosen]) * (_fitted(letterboxed, item) if letterboxed else 1))
+        scale = letterboxed.scale_for(item.width, item.height) if letterboxed else 1
+        parts.append(box_length(item.labels.boxes[chosen]) * scale)
     return np.concatenate(parts)
 
 

@@ -3,8 +3,9 @@
 import re
 
 from playwright.sync_api import expect
-from running_app import choose, turn, upload, wait_for_scene
+from running_app import choose, ready, turn, upload, wait_for_scene
 
+from eqyolo.figures.views import circle
 from eqyolo.models.checkpoint import save_checkpoint
 from eqyolo_app.session import scenes
 from eqyolo_app.session.store import Store
@@ -84,3 +85,12 @@ def test_a_model_that_is_dropped_on_a_sides_dialog_goes_to_that_side(page, odd_m
     upload(page, odd_model)  # where a drop or a paste arrives
     expect(page.get_by_label("Right model")).to_have_value(re.compile("odd"))
     expect(page.get_by_label("Left model")).to_have_value("digits-yolo")
+
+
+def test_a_slow_view_gives_each_models_answer_before_its_first_picture(page, hold, shipped, digit_scene):
+    gate = hold(circle, "object_at")
+    page.get_by_role("tab", name="360°").click()
+    strongest = shipped("digits-eq").detect(digit_scene.read())[0]
+    expect(page.locator("#view")).to_contain_text(f"digits-eq: class {strongest.label}, score {strongest.score:.2f}")
+    gate.set()
+    expect(ready(page, "circle")).to_contain_text("lowest")

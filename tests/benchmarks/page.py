@@ -45,14 +45,15 @@ DRAG = """async (angles) => {
     return (performance.now() - started) / angles.length;
 }"""
 
-# From a click on a tab or a view's name to the first screen refresh that shows its pictures or plots.
+# From a click on a tab or a view's name to the refreshes that show its first words, and its first picture or plot.
 FIRST_PAINT = """async ([target, name]) => {
-    const started = performance.now(), view = document.getElementById("view");
-    const isDrawn = () => view.querySelector(`[data-view=${name}]`)
-        && view.querySelector(".sheet img, .plot .main-svg :is(.trace, .point)");
+    const started = performance.now(), view = document.getElementById("view"), times = [];
     target.click();
-    while (!isDrawn()) await new Promise(requestAnimationFrame);
-    return performance.now() - started;
+    for (const part of [`[data-view=${name}]`, ".sheet img, .plot .main-svg :is(.trace, .point)"]) {
+        while (!view.querySelector(part)) await new Promise(requestAnimationFrame);
+        times.push(Math.round(performance.now() - started));
+    }
+    return times;
 }"""
 
 # The pointer moves on to another cell as soon as the last one's maps are drawn.
@@ -137,7 +138,7 @@ def views(browser, before):
                     times[view.name] = page.evaluate(FIRST_PAINT, [target.element_handle(), view.name])
                     ready(page, view.name)
                     page.wait_for_timeout(500)
-            print(f"a view's first paint, {family}, ms: " + ", ".join(f"{name} {ms:.0f}" for name, ms in times.items()))
+            print(f"ms to a view's first words and first picture, {family}: {times}")
             page.close()
 
 

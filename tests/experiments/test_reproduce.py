@@ -1,11 +1,24 @@
 import json
+from dataclasses import replace
 
+import numpy as np
 import pytest
-from oracles.folders import write_bars
+from oracles.folders import write_bars, write_digits
+from PIL import Image
 
-from eqyolo.experiments import lab, rotated
+from eqyolo.data.digits import od_mnist
+from eqyolo.experiments import digits, lab, looks, oriented, rotated
 
 NAMES_IN_VERSION_1 = ("eq-c906176f-seed0.json", "eq-a24c8e33-seed0.json", "eq-80f2dd4e-seed0.json")
+TILTED = """
+import cv2, eqyolo
+
+def predict(rgb):
+    centre, sides, angle = cv2.minAreaRect(cv2.findNonZero((rgb[..., 0] > 200).astype("uint8")))
+    return [cv2.boxPoints((centre, sides, angle + 10))], [0.9], [0]
+
+model = eqyolo.wrap(predict, ["bar"])
+"""
 
 
 @pytest.fixture
@@ -46,3 +59,45 @@ def test_the_records_of_version_1_are_found_under_their_names(cli, tmp_path):
     outcome = cli("reproduce", "readouts", "--out", tmp_path, "--seed", 0)
     assert [line.split(" | ")[1] for line in outcome.out.splitlines()[4:]] == ["0.100", "0.200", "0.300"]
     assert "0.1.0" in outcome.err
+
+
+def rows_of(outcome):
+    assert outcome.code == 0, outcome.err
+    return [line.strip("| ").split(" | ") for line in outcome.out.splitlines() if line.startswith("|")][2:]
+
+
+def test_the_aerial_table_has_each_kind_of_network(reproduce):
+    rows = rows_of(reproduce("aerial"))
+    assert [row[:2] for row in rows[:3]] == [["bar", "YOLOv8"], ["bar", "YOLOv8, smoothed"], ["bar", "Eq-YOLO"]]
+
+
+def test_only_an_equivariant_network_keeps_its_boxes_through_a_quarter_turn(shipped, monkeypatch):
+    few = replace(od_mnist("test"), items=od_mnist("test").items[:3])
+    monkeypatch.setattr(digits, "od_mnist", lambda split: few)
+    eq, yolo = (digits.measure(shipped(name)) for name in ("digits-eq", "digits-yolo"))
+    assert eq["box_error"] < 1e-3 and yolo["box_error"] > 0.1 and eq["ap50"] > yolo["ap50"]
+
+
+def test_oriented_boxes_are_scored_against_an_upright_label_that_turns(cli, tmp_path, monkeypatch):
+    """The detector gives each white bar's own rectangle, turned by 10°."""
+    (tmp_path / "tilted.py").write_text(TILTED)
+    (data := tmp_path / "bars").mkdir()
+    picture = np.zeros((160, 160), np.uint8)
+    picture[70:90, 40:120] = 255
+    Image.fromarray(picture).save(data / "bar.png")
+    (data / "bar.txt").write_text("0 0.5 0.5 0.525 0.15")
+    (data / "classes.txt").write_text("bar")
+    monkeypatch.setattr(oriented, "ANGLES", (0, 30))
+    model = f"{tmp_path / 'tilted.py'}:model"
+    rows = rows_of(cli("reproduce", "oriented", "--data", data, "--model", model, "--out", tmp_path / "lab"))
+    assert [row[:2] for row in rows] == [["0°", "1 of 1"], ["30°", "1 of 1"], ["all", "2 of 2"]]
+    assert [float(row[2].rstrip("°")) for row in rows] == pytest.approx([10] * 3, abs=1)
+
+
+def test_a_digits_x_map_is_wider_than_its_y_map(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(looks, "OBJECTS", 6)
+    data = write_digits(tmp_path / "digits", {"test": 3})
+    rows = rows_of(cli("reproduce", "looks", "--data", data, "--model", "digits-eq", "--out", tmp_path))
+    assert rows[0][:2] == ["digits-eq", "6"]
+    x, y = (float(cell.split(",")[0]) for cell in rows[3][2:4])
+    assert x > 1 > y

@@ -74,4 +74,4 @@ def test_the_axis_is_the_longer_sides_anticlockwise_on_screen():
     rising = np.array([[0, 10], [10, 0], [11, 1], [1, 11]], float)
     assert axis_angle(np.stack([rising, np.roll(rising, 1, axis=0), rising[::-1]])) == pytest.approx(45)
     assert rectangle_sides(rising) == pytest.approx([200**0.5, 2**0.5])
-    assert axis_error(bar(0, 0, 9, 2, 175), bar(5, 5, 2, 9, 100)) == pytest.approx(15, abs=1e-3)
+    assert axis_error(axis_angle(bar(0, 0, 9, 2, 175)), axis_angle(bar(5, 5, 2, 9, 100))) == pytest.approx(15, abs=1e-3)

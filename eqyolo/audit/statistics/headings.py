@@ -11,7 +11,7 @@ from eqyolo.audit.running.outcomes import Outcome
 from eqyolo.audit.running.records import Record
 from eqyolo.audit.running.trials import Trial
 from eqyolo.audit.statistics.bootstrap import AxisSwing, Bootstrap, Draws, Estimate, SampleSize, Swing, share
-from eqyolo.geometry.rotated import axis_angle, rectangle_sides
+from eqyolo.geometry.rotated import axis_angle, axis_error, rectangle_sides
 
 MIN_ELONGATION = 1.2  # length over width; in a squarer object, a pixel or two decides which side is the longer
 HEADING_STEP = 15
@@ -37,7 +37,7 @@ def axis_errors(record: Record, trials: Sequence[Trial]) -> Float[np.ndarray, "t
     """
     if record.found_corners is None:
         return np.full((len(trials), len(record.classes)), np.nan)
-    errors = np.abs((axis_angle(record.found_corners[: len(trials)]) - headings(record, trials) + 90) % 180 - 90)
+    errors = axis_error(axis_angle(record.found_corners[: len(trials)]), headings(record, trials))
     outcomes = record.objects["outcome"][: len(trials)]
     return np.where((outcomes == Outcome.FOUND) | (outcomes == Outcome.POOR_BOX), errors, np.nan)
 

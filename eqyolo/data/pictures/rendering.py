@@ -5,9 +5,9 @@ import numpy as np
 from eqyolo.data.dataset import Picture, ValueRange
 from eqyolo.data.pictures.raster import ORIENTATIONS, Header, Plane, Raster, RasterBlock, windows
 from eqyolo.data.pictures.stretch import choose_range, sample_block, sampling_step, stretch
+from eqyolo.luma import LUMA
 
 KEPT_BYTES = 2**29  # of samples held between choosing a range and applying it; the rest are decoded again
-LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 DARK_INK = 96
 SOFT_EDGE_SHARE = 0.01
 

@@ -74,7 +74,7 @@ VIEWS = {
              "saliency.one_map", "layers", (*_ONE_MAP, "signed")),
         View("saliency", "Grad-CAM", "Sheet", "every target against four layers",
              "saliency.sheet", "layers", _MANY_MAPS),
-        View("average", "Grad-CAM", "Average", "the same, averaged over 15 objects of a class",
+        View("average", "Grad-CAM", "Average", "the sheet, averaged over 15 objects of a class",
              "saliency.average", "layers", (*_MANY_MAPS, "dataset"), ("angle", "shift", "selection", "conf")),
         View("deletion", "Grad-CAM", "Deletion", "the output as a map's strongest parts are erased, beside chance",
              "trust.deletion", "layers", _ONE_MAP, has_charts=True),

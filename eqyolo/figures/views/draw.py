@@ -17,7 +17,7 @@ from eqyolo.explain.subject import Subject
 from eqyolo.figures.sheet import Sheet
 from eqyolo.figures.views.catalogue import VIEWS
 from eqyolo.figures.views.options import ViewOptions
-from eqyolo.figures.views.request import SIDE_NAMES, ViewRequest
+from eqyolo.figures.views.request import SIDE_NAMES, ViewRequest, answer_of
 from eqyolo.inference.detections import Cell
 from eqyolo.inference.merging import Merge
 from eqyolo.inference.model import Model
@@ -89,6 +89,19 @@ def check_view(name: str, models: Sequence[Model], options: ViewOptions) -> list
         able = [model.network for model, reason in zip(models, reasons, strict=True) if not reason]
         check_names("layer", options.layers, joined_names(list(network.layers) for network in able if network))
     return reasons
+
+
+def preface(name: str, subjects: Sequence[Subject]) -> Sheet:
+    """Return what a view can say before it has a picture: what it shows, and each model's answer or size."""
+    view = VIEWS[name]
+    able = [subject for subject in subjects if not view.why_not(subject.model)]
+    facts = [
+        answer_of(each)
+        if "selection" in view.follows
+        else f"{each.model.name}: {each.model.parameter_count:,} parameters"
+        for each in able
+    ]
+    return Sheet(view.title, f"Working out {view.summary}.", [], {}, facts, complete=False)
 
 
 def draw_view(

@@ -28,8 +28,7 @@ from eqyolo.inference.detections import Detections
 from eqyolo.inference.observation import cells_in, centres_of
 from eqyolo.inference.predictor import CellArrays, Description, OwnNms, Pixels
 from eqyolo.inference.sessions import cpu_session
-
-GREY_WEIGHTS = np.array([0.299, 0.587, 0.114], np.float32)  # of red, green and blue
+from eqyolo.luma import LUMA
 
 
 class OnnxPredictor:
@@ -113,7 +112,7 @@ class OnnxPredictor:
     def _run(self, planes: Planes) -> CellValues:
         """Return the first output for one picture."""
         if self.file.channels == 1:
-            planes = np.einsum("c,chw->hw", GREY_WEIGHTS, planes)[None]
+            planes = np.einsum("c,chw->hw", LUMA, planes)[None]
         batch = np.broadcast_to(planes, (self.file.batch or 1, *planes.shape))
         try:
             feed: dict[str, np.ndarray] = {self.file.input_name: np.ascontiguousarray(batch, self.file.input_type)}
