@@ -33,7 +33,8 @@ from eqyolo.training.feed import open_feed
 from eqyolo.training.recipe import Recipe
 from eqyolo.training.trainer import Trainer
 
-PAIRS = (("aerial-eq", "aerial-yolo"), ("digits-eq", "digits-yolo"), ("digits-eq-aug", "digits-yolo-aug"))
+AERIAL_PAIRS = (("aerial-eq-fast", "aerial-yolo"), ("aerial-eq", "aerial-yolo"))
+PAIRS = (*AERIAL_PAIRS, ("digits-eq", "digits-yolo"), ("digits-eq-aug", "digits-yolo-aug"))
 STEPS = ((128, 12), (320, 8), (640, 4))  # of training: the crops' side, and their number
 AUDITED_PHOTOS = 12
 AUDITED_DIGIT_SCENES = 200
@@ -46,6 +47,7 @@ def sample_picture() -> Picture:
 
 
 def networks(rounds: int) -> Iterator[Comparison]:
+    """Time each Eq-YOLO's bare pass against its twin's."""
     pixels = _planes(sample_picture() / np.float32(255))
     for own, other in PAIRS:
         eq, yolo = (partial(_bare_pass(load(name)), pixels) for name in (own, other))
@@ -61,12 +63,15 @@ def _bare_pass(model: Model) -> Callable[[np.ndarray], object]:
 
 
 def pipelines(rounds: int) -> Iterator[Comparison]:
+    """Time the aerial Eq-YOLOs against their twin, from picture to detections."""
     picture = sample_picture()
-    own, other = (partial(load(name).detect, picture) for name in ("aerial-eq", "aerial-yolo"))
-    yield take_turns("aerial-eq, picture to detections", own, "aerial-yolo", other, 4 * rounds)
+    for own, other in AERIAL_PAIRS:
+        eq, yolo = (partial(load(name).detect, picture) for name in (own, other))
+        yield take_turns(f"{own}, picture to detections", eq, other, yolo, 4 * rounds)
 
 
 def saliency(rounds: int) -> Iterator[Comparison]:
+    """Time all the maps of a saliency sheet against one forward pass."""
     for model in (load("aerial-yolo"), load("aerial-eq")):
         subject, network = Subject.of(model, sample_picture()), network_of(model)
         sheet = partial(_all_maps, subject, subject.pixels)
@@ -81,6 +86,7 @@ def _all_maps(subject: Subject, pixels: np.ndarray) -> object:
 
 
 def training(rounds: int) -> Iterator[Comparison]:
+    """Time Eq-YOLO's training step against YOLOv8's, at each of `STEPS`."""
     detectors = [load_checkpoint(name).detector for name in ("digits-eq-aug", "digits-yolo-aug")]
     for crop, batch in STEPS:
         pictures, targets = open_feed(["od-mnist"], Recipe("eq", crop=crop)).batch(0, range(batch))

@@ -62,8 +62,8 @@ def models(rounds: int, sources: Sequence[str]) -> Iterator[Timing]:
         return found.boxes, found.scores, found.classes
 
     with tempfile.TemporaryDirectory() as folder:
-        eqyolo.export_onnx(own, Path(folder, "aerial-eq.onnx"))
-        others = [eqyolo.load(source) for source in (PAIR[0], str(Path(folder, "aerial-eq.onnx")), *sources)]
+        eqyolo.export_onnx(own, exported := Path(folder, "aerial-eq.onnx"))
+        others = [eqyolo.load(source) for source in ("aerial-eq-fast", PAIR[0], str(exported), *sources)]
     for model in (own, *others, eqyolo.wrap(predict, own.class_names, "aerial-eq in a function")):
         model.detect(survey_picture(SIZES[0]))
         yield Timing(f"detect, {model.name}", "Python", *_on_both_sizes(model.detect, rounds))

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Comparison:
+    """The median times of two pieces of work."""
+
     what: str
     against: str
     milliseconds: float
@@ -16,12 +18,14 @@ class Comparison:
 
 
 def seconds_of(work: Callable[[], object]) -> float:
+    """Return how long one call takes, by the wall clock."""
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
 
 
 def summarise(what: str, against: str, rounds: list[tuple[float, float]]) -> Comparison:
+    """Return the comparison of rounds that each hold both sides' seconds."""
     own, other = (1000 * statistics.median(column) for column in zip(*rounds, strict=True))
     return Comparison(what, against, own, other, statistics.median(first / second for first, second in rounds))
 

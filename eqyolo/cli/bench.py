@@ -37,7 +37,7 @@ def bench(
     for part in only or PARTS:
         say(f"Timing {part}, with {torch.get_num_threads()} threads…")
         if part == "layers":
-            models = [eqyolo.load(name) for name in ("aerial-yolo", "aerial-eq")]
+            models = [eqyolo.load(name) for name in ("aerial-yolo", "aerial-eq", "aerial-eq-fast")]
             layers = dict(zip((each.name for each in models), layer_costs(models, rounds), strict=True))
         elif part in SURVEYS:
             timings += map(asdict, SURVEYS[part](rounds, model or ()))

@@ -7,4 +7,5 @@ SHIPPED = {
     "digits-eq-aug": "white digits on black, at any angle",
     "aerial-yolo": "cars and large vehicles seen from straight above",
     "aerial-eq": "cars and large vehicles seen from straight above",
+    "aerial-eq-fast": "cars and large vehicles seen from straight above",
 }  # name: what it was trained to find

@@ -25,9 +25,10 @@ class Targets:
     boxes: Float[Tensor, "batch object 4"]
     classes: Int[Tensor, "batch object"]  # -1 for padding
     rectangles: Float[Tensor, "batch object 5"]  # all 0 where a label gives none
-    estimated: Bool[Tensor, "batch object"]  # only the box's centre is known, as for an upright label turned obliquely
+    estimated: Bool[Tensor, "batch object"]  # an upright label, turned obliquely: its rectangle only bounds the object
     ignored: Float[Tensor, "batch region 4"]  # crowds and slivers of cut objects: neither object nor background
     labelled: Bool[Tensor, "batch class"]  # the classes that each picture's data set labels
+    weights: Float[Tensor, " batch"]  # of each picture in the class loss
 
     def to(self, device: torch.device) -> "Targets":
         """Return the same targets on a device."""
@@ -119,7 +120,7 @@ def assign(
     growth = torch.cat([-growth, growth], dim=1)
     overlap = complete_iou(truths[target].lerp(found, 0.5 * estimated[target, None]) + growth, found + growth)
     if rectangles is not None:
-        rotated = true_rectangles[target, 2] > 0
+        rotated = (true_rectangles[target, 2] > 0) & ~estimated[target]
         overlap[rotated] = rectangle_iou(rectangles[picture, cell][rotated], true_rectangles[target[rotated]])
     overlap = overlap.clamp(min=TINY**0.25)
     alignment = scores[picture, classes[target], cell] ** SCORE_POWER * overlap**OVERLAP_POWER

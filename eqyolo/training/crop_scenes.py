@@ -138,8 +138,8 @@ class CropScenes:
         boxes = moved.boxes.clip(0, self.size)
         visible = box_area(boxes) / np.minimum(box_area(moved.boxes), self.size**2).clip(1e-6)
         rectangles = rectangles_from_corners(transform(matrix, labels.corners))
-        rectangles[~labels.oriented | (visible < WHOLE) | (rectangles[:, 3] < 1e-2)] = 0
-        cut = Labels(boxes, moved.classes, (None,) * len(boxes), moved.crowd | (visible < MIN_VISIBLE))
         oblique = np.abs(matrix[0, 0] * matrix[0, 1]) > 1e-9
+        rectangles[~(labels.oriented | oblique) | (visible < WHOLE) | (rectangles[:, 3] < 1e-2)] = 0
+        cut = Labels(boxes, moved.classes, (None,) * len(boxes), moved.crowd | (visible < MIN_VISIBLE))
         kept = visible > 0.05
         return Scene(crop, cut[kept], rectangles[kept], (oblique & ~labels.oriented)[kept], self.labelled)

@@ -15,12 +15,13 @@ from eqyolo.data.dataset import Dataset, ValueRange
 from eqyolo.data.digits import OD_MNIST
 from eqyolo.data.open import open_dataset
 from eqyolo.errors import EqyoloError
+from eqyolo.inference.loading import model_of
 from eqyolo.models.checkpoint import GREY, Checkpoint, Conventions
 from eqyolo.training.assignment import Targets
 from eqyolo.training.crop_scenes import CropScenes
 from eqyolo.training.datasets import TrainingSet, open_training_sets
 from eqyolo.training.digit_scenes import DigitScenes
-from eqyolo.training.negatives import Negatives
+from eqyolo.training.negatives import Negatives, photo_scale, with_false_boxes
 from eqyolo.training.polarity import has_both_polarities
 from eqyolo.training.recipe import Recipe
 from eqyolo.training.scenes import NO_LABELS, Scene, Scenes, collate
@@ -30,7 +31,6 @@ from eqyolo.training.turns import Turns
 DIGIT_CROP = 96
 NEGATIVE_EVERY = 6  # with backgrounds or clutter, one crop in this many holds no object
 LEAST_LEARNING = 0.3  # rate × steps; with less, a new read-out of rectangles is worse than the upright boxes
-PHOTO_SIDE = 640  # backgrounds are brought to this size, whatever the camera
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,7 +142,8 @@ def open_feed(
             CropScenes(items, sizing.crop, scale_of, turns[index], recipe.seed, fill, each.labelled, invert, pace)
         )
     photos = None if backgrounds is None else _open_backgrounds(backgrounds, sets[0].training.value_range)
-    negatives = Negatives(sizing.crop, _photo_scenes(photos, sizing, recipe.seed), scenes if recipe.clutter else ())
+    photo_scenes = None if photos is None else _photo_scenes(photos, sizing, recipe.seed, start)
+    negatives = Negatives(sizing.crop, photo_scenes, scenes if recipe.clutter else (), mined=start is not None)
     counts = np.array([each.object_count for each in sets])
     shares = np.maximum(counts / counts.sum(), 0.5 / len(sets))  # a small set beside a large one must still be learnt
     used = negatives if photos or recipe.clutter else None
@@ -158,10 +159,6 @@ def _open_backgrounds(folder: str | Path, value_range: ValueRange | None) -> Dat
     return replace(dataset, items=[replace(item, labels=NO_LABELS) for item in dataset.items])
 
 
-def _photo_scenes(photos: Dataset | None, sizing: Sizing, seed: int) -> CropScenes | None:
-    if photos is None:
-        return None
-    turns, fill = Turns.parse("quarter", mirrors=True), sizing.conventions.fill
-    return CropScenes(
-        photos.items, sizing.crop, lambda item: PHOTO_SIDE / max(item.width, item.height), turns, seed, fill
-    )
+def _photo_scenes(photos: Dataset, sizing: Sizing, seed: int, start: Checkpoint | None) -> CropScenes:
+    items = with_false_boxes(photos.items, model_of("start", start)) if start else photos.items
+    return CropScenes(items, sizing.crop, photo_scale, Turns.parse("quarter", True), seed, sizing.conventions.fill)

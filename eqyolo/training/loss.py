@@ -22,7 +22,7 @@ RECTANGLE_WEIGHT = 7.5
 UPRIGHT_SHARE = 0.3  # of the upright terms' weight, on an object that has a rectangle
 GUIDE_WEIGHT = 0.25  # of a rectangle's errors in centre, sides and axis, beside 1 − IoU
 SQUARENESS = 8  # an axis that is 90° off costs this × log(length / width), up to the full 2 from a ratio of 1.28
-SPAN_RANGE = (0.7, 1.1)  # how much of an upright label's side a rectangle may span
+SLACK = 0.1  # of an upright label's longer side: by so much a rectangle may fall short of it, as labels are loose
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def detection_loss(head: Head, logits: Logits, cells: Float[Tensor, "cell 3"], t
         counted = ~inside(targets.ignored, cells[:, :2]).any(dim=1)[:, None] & targets.labelled[..., None]
         counted[matches.picture, :, matches.cell] = True
     classes = functional.binary_cross_entropy_with_logits(
-        logits.classes, wanted_scores, counted.float(), reduction="sum"
+        logits.classes, wanted_scores, counted * targets.weights[:, None, None], reduction="sum"
     )
 
     # The matched cells of all pictures, laid out as the cells of one.
@@ -72,8 +72,10 @@ def detection_loss(head: Head, logits: Logits, cells: Float[Tensor, "cell 3"], t
     rectangle_loss = classes.new_zeros(())
     if rectangles is not None:
         assert matched.rectangles is not None
-        rectangle_loss = _rectangle_losses(rectangles[0], matched.rectangles[0, 4:].T.float(), matches) @ weights
-        weights = torch.where(matches.rectangles[:, 2] > 0, UPRIGHT_SHARE * weights, weights)
+        given = matches.rectangles[:, 2] > 0
+        losses = _rectangle_losses(rectangles[0], matched.rectangles[0, 4:].T.float(), matches)
+        rectangle_loss = losses @ (matches.scores / total_score * (given | ~matches.estimated))
+        weights = torch.where(given, UPRIGHT_SHARE * weights, weights)
     distances = torch.cat([cells[:, :2] - matches.boxes[:, :2], matches.boxes[:, 2:] - cells[:, :2]], 1) / cells[:, 2:]
     overlap = (1 - complete_iou(boxes[0], matches.boxes)) @ weights
     distribution = _distribution_focal_losses(matched.distances[0].float(), head.bin_values[0], distances.T) @ weights
@@ -107,10 +109,12 @@ def _distribution_focal_losses(
 def _rectangle_losses(
     found: Float[Tensor, "match 5"], axes: Float[Tensor, "match 2"], matches: Assignment
 ) -> Float[Tensor, " match"]:
-    rotated = matches.rectangles[:, 2] > 0
-    losses = found.new_zeros(len(found))
-    losses[rotated] = _against_rectangles(found[rotated], axes[rotated], matches.rectangles[rotated])
-    losses[~rotated] = _against_boxes(found[~rotated], matches.boxes[~rotated])
+    given, boxes = matches.rectangles[:, 2] > 0, matches.boxes
+    rotated, losses = given & ~matches.estimated, found.new_zeros(len(found))
+    upright = functional.pad(torch.cat([(boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]], dim=1), (0, 1))
+    labels = torch.where(given[:, None], matches.rectangles, upright)
+    losses[rotated] = _against_rectangles(found[rotated], axes[rotated], labels[rotated])
+    losses[~rotated] = _against_bounds(found[~rotated], labels[~rotated])
     return losses
 
 
@@ -127,9 +131,14 @@ def _against_rectangles(
     return 1 - rectangle_iou(found, truths) + GUIDE_WEIGHT * (centre + sides + axis)
 
 
-def _against_boxes(found: Float[Tensor, "match 5"], boxes: Float[Tensor, "match 4"]) -> Float[Tensor, " match"]:
-    """An upright label gives a rectangle's centre, but only bounds its span: such labels are often loose."""
-    corners, sizes = rectangle_corners(found, torch), (boxes[:, 2:] - boxes[:, :2]).clamp(min=1)
-    spans = ((corners.amax(dim=1) - corners.amin(dim=1)) / sizes).log()
-    excess = (spans - spans.clamp(*spans.new_tensor(SPAN_RANGE).log())).abs().mean(dim=1)
-    return excess + ((found[:, :2] - (boxes[:, :2] + boxes[:, 2:]) / 2) / sizes).norm(dim=1)
+def _against_bounds(found: Float[Tensor, "match 5"], bounds: Float[Tensor, "match 5"]) -> Float[Tensor, " match"]:
+    """An upright label, turned with its crop, gives a rectangle's centre and bounds its span, as in H2RBox (2023).
+
+    The object lies between the rectangle and the ellipse within it. So the rectangle must reach the label's sides, and
+    the ellipse must not pass them. Holding the corners inside too would shrink every diagonal object.
+    """
+    corners, sizes = in_frame(rectangle_corners(found, torch), bounds), bounds[:, 2:4].clamp(min=1)
+    edges = corners[:, 1:3] - corners[:, :2]
+    least = (sizes - SLACK * sizes.amax(dim=1, keepdim=True)).maximum(sizes / 2)
+    short, long = (least / edges.abs().sum(dim=1)).log().relu(), (edges.norm(dim=1) / sizes).log().relu()
+    return (short + long).mean(dim=1) + (corners.mean(dim=1) / sizes).norm(dim=1)

@@ -1,18 +1,26 @@
 """Scenes that hold no object: the user's own photos, made-up text, paper and textures, and wrong scales."""
 
+import math
 import string
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
-from eqyolo.data.dataset import Picture
+from eqyolo.data.dataset import Item, Picture
+from eqyolo.data.labels import Labels
+from eqyolo.inference.model import Model
 from eqyolo.training.photometry import rephotograph
 from eqyolo.training.scenes import Scene, Scenes
 
 PHOTO_SHARE = 0.65  # where there is clutter too
+PHOTO_SIDE = 640  # backgrounds are brought to this size, whatever the camera
 PHOTO_ZOOMS = (0.3, 2.0)
+MINING_ZOOMS = (0.5, 0.7, 1.0, 1.4)
+MINING_SCORE = 0.04
+MINED_PHOTOS = 200  # at most, so that a large folder does not hold up the start
+MINED_WEIGHT = 4.0  # of such a crop in the loss. At 1, a model hardly unlearns even the mistakes that it is shown
 WRONG_ZOOMS = ((0.12, 0.25), (4.0, 9.0))
 FONTS = range(cv2.FONT_HERSHEY_SCRIPT_COMPLEX + 1)
 LETTERS = list(string.ascii_letters + "  ")
@@ -26,16 +34,36 @@ class Negatives:
     size: int
     photos: Scenes | None
     clutter_of: Sequence[Scenes]  # the training scenes, to show at wrong scales; empty for no clutter
+    mined: bool = False  # whether `photos` are labelled by `with_false_boxes`
 
     def draw(self, step: int, random: np.random.Generator) -> Scene:
         """Return a crop of a background photo, a training scene at a wrong scale, made-up text or a texture."""
         if self.photos and (not self.clutter_of or random.random() < PHOTO_SHARE):
+            if self.mined:
+                return Scene(self.photos.draw_at(random.choice(MINING_ZOOMS), step, random), weight=MINED_WEIGHT)
             crops = [self.photos.draw_at(_log_uniform(PHOTO_ZOOMS, random), step, random) for _ in range(2)]
             return Scene(max(crops, key=_detail))  # much of a photo is blank, and teaches nothing
         if random.random() < 0.4:
             source = self.clutter_of[random.integers(len(self.clutter_of))]
             return Scene(source.draw_at(_log_uniform(WRONG_ZOOMS[int(random.random() < 0.7)], random), step, random))
         return Scene((_text if random.random() < 0.5 else _texture)(self.size, random))
+
+
+def photo_scale(item: Item) -> float:
+    """Return what a background photo is resized by, before the random zoom."""
+    return PHOTO_SIDE / max(item.width, item.height)
+
+
+def with_false_boxes(photos: Sequence[Item], model: Model) -> list[Item]:
+    """Hard-negative mining: label photos with all that a model finds in them, so that crops go there."""
+
+    def labelled(item: Item) -> Item:
+        picture, scales = item.read(), [zoom * photo_scale(item) for zoom in MINING_ZOOMS]
+        boxes = np.concatenate([model.detect(picture, scale=scale, conf=MINING_SCORE).boxes for scale in scales])
+        return replace(item, labels=Labels.of_boxes(boxes, np.zeros(len(boxes), int)))
+
+    every = math.ceil(len(photos) / MINED_PHOTOS)
+    return [item if index % every else labelled(item) for index, item in enumerate(photos)]
 
 
 def _log_uniform(limits: tuple[float, float], random: np.random.Generator) -> float:

@@ -5,6 +5,7 @@ import re
 from playwright.sync_api import expect
 from running_app import choose, ready, turn, upload, wait_for_scene
 
+from eqyolo.data.digits import ten_digits
 from eqyolo.figures.views import circle
 from eqyolo.models.checkpoint import save_checkpoint
 from eqyolo_app.session import scenes
@@ -84,13 +85,13 @@ def test_a_model_that_is_dropped_on_a_sides_dialog_goes_to_that_side(page, odd_m
     expect(page.locator("#model-dialog")).to_be_visible()
     upload(page, odd_model)  # where a drop or a paste arrives
     expect(page.get_by_label("Right model")).to_have_value(re.compile("odd"))
-    expect(page.get_by_label("Left model")).to_have_value("digits-yolo")
+    expect(page.get_by_label("Left model")).to_have_value(re.compile("-yolo$"))
 
 
-def test_a_slow_view_gives_each_models_answer_before_its_first_picture(page, hold, shipped, digit_scene):
+def test_a_slow_view_gives_each_models_answer_before_its_first_picture(page, hold, shipped):
     gate = hold(circle, "object_at")
     page.get_by_role("tab", name="360°").click()
-    strongest = shipped("digits-eq").detect(digit_scene.read())[0]
+    strongest, *_ = shipped("digits-eq").detect(ten_digits(0)[0])
     expect(page.locator("#view")).to_contain_text(f"digits-eq: class {strongest.label}, score {strongest.score:.2f}")
     gate.set()
     expect(ready(page, "circle")).to_contain_text("lowest")

@@ -1,6 +1,6 @@
-"""eqyolo against other software: `python tests/benchmarks/peers.py [ultralytics] [exports] [escnn] [openvino]`.
+"""eqyolo against other software: `python tests/benchmarks/peers.py [ultralytics] [exports] [cold] [escnn] [openvino]`.
 
-Needs escnn and OpenVINO here, and in EQYOLO_ULTRALYTICS_PYTHON an Ultralytics with onnx, onnxruntime and openvino.
+Needs escnn and OpenVINO here. EQYOLO_ULTRALYTICS_PYTHON needs Ultralytics, onnx, onnxruntime, openvino and nncf.
 """
 
 import os
@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 
 import eqyolo
 from eqyolo.bench.comparisons import sample_picture
@@ -24,27 +25,33 @@ from eqyolo.training.feed import open_feed
 from eqyolo.training.loss import detection_loss
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
+from oracles.folders import write_digits
 from oracles.ultralytics_files import as_batch
 
 CLASSES = {"yolov8n": 80, "yolo11n": 80, "yolo26n": 80, "yolo11n-obb": 15, "yolo26n-obb": 15}  # as the official files
+FAST, YOLO26 = "aerial-eq-fast", ("yolo26n", "yolo26n-obb")
 ROUNDS = 40
 PAUSE = 0.25  # before either side, since idle threads spin for a while and a rested core starts slowly
 
 
-def ultralytics(forms=("pytorch default", "pytorch all")):
-    """Both sides read the same `.pt` files. Theirs times one `predict` for each line it reads, so they take turns."""
-    picture = sample_picture()
+def peer_in(folder, task, **arguments):
+    """Return the arguments of `subprocess.run` or `Popen` for one of `ultralytics_side.py`'s tasks."""
+    torch.save((task, arguments), Path(folder, "question.pt"))
+    settings = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": str(folder)}
+    script = Path(__file__).parents[1].absolute() / "oracles" / "ultralytics_side.py"
+    python = Path(os.environ["EQYOLO_ULTRALYTICS_PYTHON"]).absolute()
+    return {"args": [python, script], "cwd": folder, "env": os.environ | settings}
+
+
+def against_predict(forms, pairs):
+    """Each pair is our model and their config. Their side times one `predict` for each line it reads."""
+    picture, threads = sample_picture(), torch.get_num_threads()
+    batch = as_batch([picture[:320, :320], picture[-320:, -320:]])
     with tempfile.TemporaryDirectory() as folder:
-        batch = as_batch([picture[:320, :320], picture[-320:, -320:]])
-        arguments = {"models": CLASSES, "batch": batch, "picture": torch.from_numpy(picture)}
-        torch.save(("timed_predictions", arguments | {"threads": torch.get_num_threads()}), Path(folder, "question.pt"))
-        settings = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": folder}
-        command = [
-            Path(os.environ["EQYOLO_ULTRALYTICS_PYTHON"]).absolute(),
-            Path(__file__).parents[1].absolute() / "oracles" / "ultralytics_side.py",
-        ]
+        write_digits(Path(folder, "calibration"), {"train": 8, "val": 8})
+        arguments = {"models": CLASSES, "batch": batch, "picture": torch.from_numpy(picture), "threads": threads}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        with subprocess.Popen(command, cwd=folder, env=os.environ | settings, **pipes) as peer:
+        with subprocess.Popen(**peer_in(folder, "timed_predictions", **arguments), **pipes) as peer:
             next(line for line in peer.stdout if line.startswith("ready"))
 
             def theirs(config, form):
@@ -54,17 +61,44 @@ def ultralytics(forms=("pytorch default", "pytorch all")):
                 time.sleep(PAUSE)
                 return seconds
 
-            pairs = [(eqyolo.load(Path(folder, f"{config}.pt")), config) for config in CLASSES]
-            pairs += [(eqyolo.load(name), "yolo26n-obb") for name in SHIPPED if name.startswith("aerial")]
-            for (model, config), form in product(pairs, forms):
+            for (name, config), form in product(pairs, forms):
+                model = eqyolo.load(name if name in SHIPPED else Path(folder, f"{name}.pt"))
                 detect = partial(model.detect, picture, scale=1)
                 rounds = [(seconds_of(detect), theirs(config, form)) for _ in range(ROUNDS // 4 + 2)]
                 yield summarise(f"{model.name}, picture to detections", f"predict on {config}, {form}", rounds[2:])
+            if (FAST, "yolo26n") in pairs:
+                yield from in_our_runtime(folder, picture)
+
+
+def in_our_runtime(folder, picture):
+    for config in YOLO26:
+        ours, other = (partial(eqyolo.load(each).detect, picture, scale=1) for each in (FAST, f"{folder}/{config}.pt"))
+        yield take_turns(f"{FAST}, picture to detections", ours, f"{config}, also run by eqyolo", other, ROUNDS)
+
+
+def ultralytics():
+    """Both sides read the same `.pt` files."""
+    return against_predict(["pytorch all"], [*((config, config) for config in CLASSES), ("aerial-eq", "yolo26n-obb")])
 
 
 def exports():
-    """The same, against what Ultralytics exports for a CPU."""
-    return ultralytics(("onnx all", "openvino all"))
+    """The lean network against what Ultralytics exports for a CPU."""
+    return against_predict(["onnx all", "openvino all", "openvino-int8 all"], [(FAST, config) for config in YOLO26])
+
+
+def cold():
+    """One picture, from the command line."""
+    with tempfile.TemporaryDirectory() as folder:
+        Image.fromarray(sample_picture()).save(Path(folder, "cars.jpg"))
+        subprocess.run(**peer_in(folder, "other_files", configs=["yolo26n"]), check=True, capture_output=True)
+        words = ["predict", "model=yolo26n.pt", "source=cars.jpg", "save=False"]
+        theirs = partial(
+            subprocess.run, **peer_in(folder, "command_line", words=words), check=True, capture_output=True
+        )
+        for model in (FAST, "yolo26n.pt"):
+            command = [sys.executable, "-m", "eqyolo", "detect", "cars.jpg", "--model", model]
+            ours = partial(subprocess.run, command, cwd=folder, check=True, capture_output=True)
+            yield take_turns(f"eqyolo detect, {model}", ours, "yolo predict, yolo26n.pt", theirs, 5)
 
 
 def escnn():
@@ -107,9 +141,10 @@ def openvino():
 
 
 if __name__ == "__main__":
-    for benchmark in (ultralytics, exports, escnn, openvino):
+    for benchmark in (ultralytics, exports, cold, escnn, openvino):
         for row in benchmark() if benchmark.__name__ in sys.argv or len(sys.argv) == 1 else ():
             print(
                 f"{row.what}: {row.milliseconds:.1f} ms; {row.against}: {row.against_milliseconds:.1f} ms; "
-                f"{row.ratio:.2f}×"
+                f"{row.ratio:.2f}×",
+                flush=True,
             )

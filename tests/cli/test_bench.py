@@ -31,10 +31,10 @@ def test_every_part_runs_and_the_layers_add_up_to_the_model(cli, shipped, monkey
     result = cli("bench", "--rounds", 1, "--json")
     assert result.code == 0, result.err
     report = json.loads(result.out)
-    assert len(report["comparisons"]) == 9
-    for row in report["comparisons"][4:]:  # these have a single round
+    assert len(report["comparisons"]) == 11
+    for row in report["comparisons"][6:]:  # these have a single round
         assert row["ratio"] == pytest.approx(row["milliseconds"] / row["against_milliseconds"])
-    assert list(report["layers"]) == ["aerial-yolo", "aerial-eq"]
+    assert list(report["layers"]) == ["aerial-yolo", "aerial-eq", "aerial-eq-fast"]
     for name, costs in report["layers"].items():
         assert [cost["layer"] for cost in costs] == [*shipped(name).network.layers, "head8", "head16", "head32"]
         assert sum(cost["parameters"] for cost in costs) == shipped(name).parameter_count

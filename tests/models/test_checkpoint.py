@@ -1,6 +1,8 @@
 import os
 import zipfile
+from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
@@ -8,7 +10,7 @@ from hypothesis import strategies as st
 from oracles.networks import blotches, lively, relative_error
 from safetensors.torch import save_file
 
-from eqyolo import EqyoloError
+from eqyolo import EqyoloError, load
 from eqyolo.models.architecture import Architecture
 from eqyolo.models.checkpoint import Checkpoint, Conventions, read_tensors, save_checkpoint, write_tensors
 from eqyolo.models.shipped import SHIPPED
@@ -67,6 +69,13 @@ def test_a_checkpoint_of_version_1_has_whole_bins_and_upright_boxes(tmp_path):
     outputs = load_checkpoint(tmp_path / "old").detector.predict(pictures)
     expected = (detector(pictures).distances.softmax(dim=2) * torch.arange(16)[:, None]).sum(dim=2)
     assert outputs.rectangles is None and relative_error(outputs.distances, expected) < 1e-6
+
+
+def test_an_eq_yolo_of_the_first_release_finds_what_that_release_found(aerial_photo):
+    stored = Path(__file__).with_name("version_1") / "aerial-eq.safetensors"
+    found = load(stored).detect(aerial_photo, angle=30, scale=1.7, conf=0.5)
+    expected = np.loadtxt(stored.with_suffix(".csv"), delimiter=",")
+    np.testing.assert_allclose(np.c_[found.boxes, found.scores, found.classes], expected, atol=2e-3)
 
 
 JSON = st.recursive(

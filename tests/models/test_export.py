@@ -1,6 +1,7 @@
 import ast
 import json
 
+import cv2
 import numpy as np
 import onnx
 import pytest
@@ -112,3 +113,12 @@ def test_an_export_replaces_no_file_unasked_and_never_its_own_model(tmp_path):
     eqyolo.export_onnx(model, out, overwrite=True)
     with pytest.raises(eqyolo.EqyoloError, match="cannot be exported"):
         eqyolo.export_onnx(eqyolo.load(out), tmp_path / "again.onnx")
+
+
+def test_an_oriented_model_can_be_exported_with_its_upright_boxes(cli, shipped, aerial_photo, tmp_path):
+    model, picture = shipped("aerial-eq"), cv2.resize(aerial_photo, None, fx=1.7, fy=1.7)[:320, :480]
+    assert cli("export", "--model", "aerial-eq", "--upright", "--out", tmp_path / "cars.onnx").code == 0
+    (boxes,), (scores,) = run(cpu_session((tmp_path / "cars.onnx").read_bytes()), [picture])
+    found = model.detect(picture)
+    assert model.oriented and len(scores) == len(model.class_names) and len(found) >= 5
+    assert boxes[scores.max(axis=0).argmax()].clip(0) == pytest.approx(found.boxes[0], abs=1e-2)

@@ -12,6 +12,12 @@ from pathlib import Path
 import torch
 from firing import make_fire
 
+EXPORTS = {
+    "onnx": {"format": "onnx", "simplify": False},
+    "openvino": {"format": "openvino"},  # which runs in bfloat16 where the processor has it
+    "openvino-int8": {"format": "openvino", "int8": True, "data": "calibration/data.yaml"},
+}
+
 
 def import_ultralytics():
     """Import it with no network, and with its own suppression standing in for torchvision's."""
@@ -177,12 +183,18 @@ def timed_predictions(models, batch, picture, threads):
     for config, form, cores in map(str.split, sys.stdin):
         if (config, form) not in loaded:
             model = YOLO(f"{config}.pt")
-            settings = {"simplify": False} if form == "onnx" else {}
-            loaded[config, form] = model if form == "pytorch" else YOLO(model.export(format=form, **settings))
+            loaded[config, form] = model if form == "pytorch" else YOLO(model.export(**EXPORTS[form]))
         torch.set_num_threads(threads if cores == "all" else NUM_THREADS)  # its own choice leaves one core unused
         started = time.perf_counter()
         loaded[config, form].predict(blue_first, verbose=False)
         print("seconds", time.perf_counter() - started, flush=True)
+
+
+def command_line(words):
+    """What the `yolo` command does, less the import of torchvision."""
+    from ultralytics.cfg import entrypoint
+
+    entrypoint(" ".join(["yolo", *words]))
 
 
 if __name__ == "__main__":

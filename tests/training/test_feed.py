@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 import torch
 from oracles.folders import write_bars, write_digits
+from PIL import Image
 
 from eqyolo import EqyoloError, Recipe
 from eqyolo.data.dataset import Item
@@ -90,6 +91,19 @@ def test_every_sixth_scene_is_a_background_with_no_object(tmp_path):
         pictures, targets = feed.batch(0, range(5, 240, 6))
         assert (targets.classes < 0).all() and (pictures.std(dim=(1, 2, 3)) > 0.01).sum() > 20
         assert (feed.batch(0, range(5))[1].classes[:, 0] >= 0).all()
+
+
+def test_fine_tuning_cuts_backgrounds_where_the_model_finds_something(tmp_path, shipped, digit_scene):
+    picture = np.zeros((640, 640, 3), np.uint8)
+    picture[100:234, 400:534] = digit_scene.read()  # a twentieth of it
+    Image.fromarray(picture).save(tmp_path / "photo.png")
+    shares = []
+    for start in (None, shipped("digits-eq").checkpoint):
+        feed = open_feed(["od-mnist"], Recipe("eq", batch=600, clutter=False), start, backgrounds=tmp_path)
+        pictures, targets = feed.batch(0, range(5, 600, 6))
+        shares.append((pictures.std(dim=(1, 2, 3)) > 0.06).float().mean())
+        assert (targets.classes < 0).all() and (targets.weights == (4 if start else 1)).all()
+    assert shares[0] < 0.35 < 0.55 < shares[1]
 
 
 def test_too_many_classes_are_refused_before_training(tmp_path):

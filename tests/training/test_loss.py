@@ -13,7 +13,7 @@ from eqyolo.models.decode import cell_table
 from eqyolo.models.detector import Head, Logits
 from eqyolo.models.kits import PlainKit
 from eqyolo.training.assignment import Targets, _cells_within, assign, inside
-from eqyolo.training.loss import _distribution_focal_losses, detection_loss
+from eqyolo.training.loss import _against_bounds, _distribution_focal_losses, detection_loss
 from eqyolo.training.overlap import complete_iou, rectangle_iou
 
 CELLS = cell_table(64, 64)
@@ -31,9 +31,8 @@ def targets(
     boxes, classes, ignored=((0, 0, 0, 0),), rectangles=((0, 0, 0, 0, 0),), labelled=(True, True), estimated=False
 ):
     boxes, rectangles, ignored = (torch.tensor([each]).float() for each in (boxes, rectangles, ignored))
-    return Targets(
-        boxes, torch.tensor([classes]), rectangles, torch.tensor([[estimated]]), ignored, torch.tensor([labelled])
-    )
+    estimated, labelled = torch.tensor([[estimated]]), torch.tensor([labelled])
+    return Targets(boxes, torch.tensor([classes]), rectangles, estimated, ignored, labelled, torch.ones(1))
 
 
 def undecided(classes=2):
@@ -58,9 +57,8 @@ def test_loss_gradients_and_assignment_are_ultralytics(tmp_path):
     theirs = ask("loss", tmp_path, distances=distances, classes=class_logits, size=128, boxes=boxes, labels=classes)
 
     logits, cells = Logits(distances.requires_grad_(), class_logits.requires_grad_()), cell_table(128, 128)
-    wanted = Targets(
-        boxes, classes, torch.zeros(6, 4, 5), classes > 99, torch.zeros_like(boxes), torch.ones(6, 10, dtype=bool)
-    )
+    every_class = torch.ones(6, 10, dtype=bool)
+    wanted = Targets(boxes, classes, torch.zeros(6, 4, 5), classes > 99, 0 * boxes, every_class, torch.ones(6))
     loss = detection_loss(HEAD, logits, cells, wanted)
     parts = torch.stack([loss.overlap, loss.classes, loss.distribution])
     torch.testing.assert_close(parts, theirs["parts"], rtol=1e-4, atol=0)
@@ -163,5 +161,17 @@ def test_descending_the_loss_finds_a_rectangle_or_stays_within_an_upright_label(
     if label[2]:
         assert rectangle_iou(found[None], torch.tensor([label])) > 0.95
     else:
-        spans = np.ptp(rectangle_corners(found.numpy()), axis=0) / (30, 26)
-        assert (spans > 0.68).all() and (spans < 1.12).all()
+        assert (np.ptp(rectangle_corners(found.numpy()), axis=0) > (26.5, 22.5)).all()
+
+
+def test_an_upright_label_bounds_a_rectangle_alike_at_any_turn():
+    def loss(length, width, tilt, turn):
+        return _against_bounds(torch.tensor([[9, 7, length, width, tilt + turn]]), torch.tensor([[9, 7, 20, 10, turn]]))
+
+    for turn in (0.0, 0.7, 2.0):
+        assert loss(19, 9, 0, turn) == pytest.approx(0, abs=1e-5)
+        assert loss(9, 9, 0, turn) == pytest.approx(math.log(18 / 9) / 2, abs=1e-5)
+        assert loss(19, 15, 0, turn) == pytest.approx(math.log(15 / 10) / 2, abs=1e-5)
+        assert loss(19, 9, math.pi / 2, turn) == pytest.approx((math.log(18 / 9) + math.log(19 / 10)) / 2, abs=1e-5)
+    diagonal, square = torch.tensor([[0, 0, 22, 9, math.pi / 4]]), torch.tensor([[0, 0, 18, 18, 0.0]])
+    assert _against_bounds(diagonal, square) == pytest.approx(0, abs=1e-5)  # though its corners span 22
