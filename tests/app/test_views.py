@@ -20,6 +20,14 @@ OVERPRINTED = """texts => {
         && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 2;
     return boxes.filter((box, index) => boxes.slice(0, index).some(other => overlap(box, other))).length;
 }"""
+# Gradio replaces a plot with each update, so this gives a place only once the same bar has stood for half a second.
+BAR_OF = """layer => {
+    const middle = element => (box => [box.x + box.width / 2, box.y + box.height / 2])(element.getBoundingClientRect());
+    const row = [...document.querySelectorAll("#view .ytick")].find(tick => tick.textContent === layer);
+    const gap = bar => Math.abs(middle(bar)[1] - middle(row)[1]);
+    const [bar] = row ? [...document.querySelectorAll("#view .bars .point")].sort((a, b) => gap(a) - gap(b)) : [];
+    return bar && performance.now() - (bar.seen ??= performance.now()) > 500 && middle(bar);
+}"""
 
 
 def plot(page, index=0):
@@ -139,10 +147,7 @@ def test_the_diagram_picks_the_layer_and_no_field_outlives_its_layer(visit):
     ready(page, "equivariance")
     expect(plot(page).locator(".ytick")).to_have_count(16)
     assert plot(page).locator(".ytick text").evaluate_all(OVERPRINTED) == 0
-    row = plot(page).locator(".ytick", has_text="neck.out8").bounding_box()
-    bars = [bar.bounding_box() for bar in plot(page).locator(".bars .point").all()]
-    bar = min(bars, key=lambda box: abs(box["y"] + box["height"] / 2 - row["y"] - row["height"] / 2))
-    page.mouse.click(bar["x"] + bar["width"] / 2, bar["y"] + bar["height"] / 2, delay=120)
+    page.mouse.click(*page.wait_for_function(BAR_OF, arg="neck.out8").json_value(), delay=120)
     expect(page.get_by_label("Layer", exact=True)).to_have_value("neck.out8")
     page.locator("#views").get_by_text("8 channels").click()
     expect(ready(page, "channels")).to_contain_text("digits-eq, neck.out8, field")

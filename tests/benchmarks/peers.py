@@ -25,7 +25,7 @@ from eqyolo.training.feed import open_feed
 from eqyolo.training.loss import detection_loss
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from oracles.folders import write_digits
+from oracles.folders import write_bars
 from oracles.ultralytics_files import as_batch
 
 CLASSES = {"yolov8n": 80, "yolo11n": 80, "yolo26n": 80, "yolo11n-obb": 15, "yolo26n-obb": 15}  # as the official files
@@ -48,7 +48,7 @@ def against_predict(forms, pairs):
     picture, threads = sample_picture(), torch.get_num_threads()
     batch = as_batch([picture[:320, :320], picture[-320:, -320:]])
     with tempfile.TemporaryDirectory() as folder:
-        write_digits(Path(folder, "calibration"), {"train": 8, "val": 8})
+        write_bars(Path(folder, "calibration"))
         arguments = {"models": CLASSES, "batch": batch, "picture": torch.from_numpy(picture), "threads": threads}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         with subprocess.Popen(**peer_in(folder, "timed_predictions", **arguments), **pipes) as peer:
