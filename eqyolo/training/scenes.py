@@ -22,7 +22,7 @@ class Scene:
 
     picture: Picture
     labels: Labels = NO_LABELS
-    rectangles: Float[np.ndarray, "object 5"] | None = None  # all 0 for an object that has none
+    rectangles: Float[np.ndarray, "object 5"] | None = None  # 0 where there is none; a bound where `estimated`
     estimated: Bool[np.ndarray, " object"] | None = None  # upright labels after an oblique turn
     labelled: Bool[np.ndarray, " class"] | None = None  # the classes that its data set labels; by default, all
     weight: float = 1.0  # of its cells in the class loss
