@@ -90,3 +90,9 @@ def frames_of(page):
 
 def is_frame(request):
     return "component_server" in request.url and request.post_data_json["fn_name"] == "frame"
+
+
+def wait_until(page, gate):
+    """Wait until a call that the `hold` fixture holds has begun."""
+    while not gate.reached.is_set():
+        page.wait_for_timeout(50)

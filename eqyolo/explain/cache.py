@@ -8,13 +8,14 @@ from typing import Any
 from eqyolo.data.dataset import Dataset
 from eqyolo.inference.canvas import Resized
 from eqyolo.inference.model import Model
+from eqyolo.inference.pairing import original
 from eqyolo.memo import array_cache
 
 
 def _weak_key(value: Any) -> Any:
     """A dead weak reference equals no other, so the entries of a dropped model are never hit, and age out."""
     if isinstance(value, Model | Resized | Dataset):
-        return weakref.ref(value)
+        return weakref.ref(original(value) if isinstance(value, Model) else value)
     if is_dataclass(value):
         return type(value), *(_weak_key(getattr(value, field.name)) for field in fields(value) if field.compare)
     return tuple(map(_weak_key, value)) if isinstance(value, tuple) else value

@@ -152,7 +152,7 @@ class Subject:
         tile = self.model.tile_at(self.canvas, *self.point).window
         return tile if self.reach is None else window_round(self.point, self.reach, tile, self.model.lattice)
 
-    @cached_property
+    @property  # before Python 3.12, all instances share a `cached_property`'s lock, so two models would take turns
     def observation(self) -> Observation:
         """Every cell's answer in the window."""
         return look(self.model, self.canvas, self.window)

@@ -48,7 +48,6 @@ class CropScenes:
 
     Args:
         items: The pictures, with their labels in the model's classes.
-        size: A crop's side.
         scale_of: What a picture is resized by, before the random change of size.
         turns: How crops may be turned and mirrored.
         seed: Orders the pictures.
@@ -61,7 +60,6 @@ class CropScenes:
     def __init__(
         self,
         items: Sequence[Item],
-        size: int,
         scale_of: Callable[[Item], float],
         turns: Turns,
         seed: int,
@@ -71,7 +69,7 @@ class CropScenes:
         pace: int = LEAST_PACE,
     ) -> None:
         self.items = [items[index] for index in np.random.default_rng(seed).permutation(len(items))]
-        self.size, self.turns, self.fill, self.labelled = size, turns, fill, labelled
+        self.turns, self.fill, self.labelled = turns, fill, labelled
         self.invert, self.pace = invert, max(pace, LEAST_PACE)
         self.scales = np.array([scale_of(item) for item in self.items])
         self.stored_scales = np.minimum(self.scales * SIZE_RANGE[1], 1)  # keep all the detail that any crop can show
@@ -93,15 +91,15 @@ class CropScenes:
         pixels = cv2.resize(item.read(), size, interpolation=cv2.INTER_AREA)
         return pixels, cv2.resize(pixels, (-(-size[0] // 2), -(-size[1] // 2)), interpolation=cv2.INTER_AREA)
 
-    def draw(self, step: int, random: np.random.Generator) -> Scene:
-        """Return a crop at a random size, with its labels. `step` decides which pictures are in the pool."""
+    def draw(self, step: int, size: int, random: np.random.Generator) -> Scene:
+        """Return a crop at a random zoom, with its labels. `step` decides which pictures are in the pool."""
         index, centre = self._choose_place(step, random)
-        crop, matrix = self._crop(index, centre, np.exp(random.uniform(*np.log(SIZE_RANGE))), random)
+        crop, matrix = self._crop(index, centre, np.exp(random.uniform(*np.log(SIZE_RANGE))), size, random)
         return self._scene(crop, self.items[index].labels, matrix)
 
-    def draw_at(self, zoom: float, step: int, random: np.random.Generator) -> Picture:
+    def draw_at(self, zoom: float, step: int, size: int, random: np.random.Generator) -> Picture:
         """Return a crop without labels, whose objects are `zoom` times their usual size."""
-        return self._crop(*self._choose_place(step, random), zoom, random)[0]
+        return self._crop(*self._choose_place(step, random), zoom, size, random)[0]
 
     def _choose_place(self, step: int, random: np.random.Generator) -> tuple[int, np.ndarray]:
         pool = (step * self.pace + np.arange(self.pool_size)) % len(self.items)
@@ -115,7 +113,9 @@ class CropScenes:
         index = int(random.choice(pool))
         return index, random.random(2) * (self.items[index].width, self.items[index].height)
 
-    def _crop(self, index: int, centre: np.ndarray, zoom: float, random: np.random.Generator) -> tuple[Picture, Affine]:
+    def _crop(
+        self, index: int, centre: np.ndarray, zoom: float, size: int, random: np.random.Generator
+    ) -> tuple[Picture, Affine]:
         """Return a crop that shows `centre` somewhere, and the map from the picture to it."""
         item = self.items[index]
         scales = self.scales[index] * zoom * np.exp(random.uniform(-STRETCH, STRETCH) * np.array([1, -1]) / 2)
@@ -123,20 +123,20 @@ class CropScenes:
         linear = np.eye(3)
         square = not item.labels.oriented.all() and random.random() < SQUARE_SHARE
         linear[:2, :2] = (self.turns.square() if square else self.turns).draw(random) * scales
-        matrix = translation(*random.uniform(0.1, 0.9, 2) * self.size) @ linear @ translation(*-centre)
+        matrix = translation(*random.uniform(0.1, 0.9, 2) * size) @ linear @ translation(*-centre)
         from_stored = matrix @ np.diag([item.width / pixels.shape[1], item.height / pixels.shape[0], 1])
         interpolation = cv2.INTER_CUBIC if random.random() < 0.5 else cv2.INTER_LINEAR
-        crop = warp(pixels, from_stored, (self.size, self.size), self.fill, interpolation)
+        crop = warp(pixels, from_stored, (size, size), self.fill, interpolation)
         if self.invert and random.random() < INVERTED_SHARE:
             crop = 255 - crop
         return (rephotograph(crop, random) if random.random() < REPHOTOGRAPHED_SHARE else crop), matrix
 
     def _scene(self, crop: Picture, labels: Labels, matrix: Affine) -> Scene:
-        spans = transform(matrix, boxes_to_corners(labels.boxes))
-        labels = labels[((spans.max(axis=1) > 0) & (spans.min(axis=1) < self.size)).all(axis=1)]
+        size, spans = len(crop), transform(matrix, boxes_to_corners(labels.boxes))
+        labels = labels[((spans.max(axis=1) > 0) & (spans.min(axis=1) < size)).all(axis=1)]
         moved = labels.moved(matrix)
-        boxes = moved.boxes.clip(0, self.size)
-        visible = box_area(boxes) / np.minimum(box_area(moved.boxes), self.size**2).clip(1e-6)
+        boxes = moved.boxes.clip(0, size)
+        visible = box_area(boxes) / np.minimum(box_area(moved.boxes), size**2).clip(1e-6)
         rectangles = rectangles_from_corners(transform(matrix, labels.corners))
         oblique = np.abs(matrix[0, 0] * matrix[0, 1]) > 1e-9
         rectangles[~(labels.oriented | oblique) | (visible < WHOLE) | (rectangles[:, 3] < 1e-2)] = 0

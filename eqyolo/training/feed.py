@@ -21,15 +21,16 @@ from eqyolo.training.assignment import Targets
 from eqyolo.training.crop_scenes import CropScenes
 from eqyolo.training.datasets import TrainingSet, open_training_sets
 from eqyolo.training.digit_scenes import DigitScenes
-from eqyolo.training.negatives import Negatives, photo_scale, with_false_boxes
+from eqyolo.training.negatives import ANY_TURN, Negatives, photo_scale, with_false_boxes
 from eqyolo.training.polarity import has_both_polarities
 from eqyolo.training.recipe import Recipe
-from eqyolo.training.scenes import NO_LABELS, Scene, Scenes, collate
+from eqyolo.training.scenes import NO_LABELS, Scenes, collate
 from eqyolo.training.sizing import Sizing, choose_sizing
 from eqyolo.training.turns import Turns
 
 DIGIT_CROP = 96
 NEGATIVE_EVERY = 6  # with backgrounds or clutter, one crop in this many holds no object
+MOST_WIDENED = 192  # a larger crop has enough cells that are far from its border
 LEAST_LEARNING = 0.3  # rate × steps; with less, a new read-out of rectangles is worse than the upright boxes
 
 
@@ -70,14 +71,21 @@ class Feed:
         return list(dict.fromkeys([*(note for each in self.datasets for note in each.notes), *self.choices]))
 
     def batch(self, step: int, members: range) -> tuple[Float[Tensor, "batch 3 size size"], Targets]:
-        """Return some of a step's scenes. Each has its own seed, so resuming or more processes change none."""
-        return collate([self._draw(step, member) for member in members], len(self.class_names))
+        """Return some of a step's scenes. Each has its own seed, so resuming or more processes change none.
 
-    def _draw(self, step: int, member: int) -> Scene:
-        random = np.random.default_rng([self.recipe.seed, step, member])
-        if self.negatives and (step * self.recipe.batch + member + 1) % NEGATIVE_EVERY == 0:
-            return self.negatives.draw(step, random)
-        return self.scenes[random.choice(len(self.scenes), p=self.shares)].draw(step, random)
+        Where there are negatives, every other step has a quarter of the scenes at twice the side. The coarse layers see
+        a small crop's border from everywhere, and a network that leans on it gives false boxes on whole pictures.
+        """
+        size, count = self.sizing.crop, self.recipe.batch
+        if self.negatives and step % 2 and size <= MOST_WIDENED:
+            size, count, members = 2 * size, math.ceil(count / 4), members[: math.ceil(len(members) / 4)]
+        scenes = []
+        for member in members:
+            random = np.random.default_rng([self.recipe.seed, step, member])
+            negatives = (step // 2 * count + member + 1) % NEGATIVE_EVERY == 0 and self.negatives
+            source = negatives or self.scenes[random.choice(len(self.scenes), p=self.shares)]
+            scenes.append(source.draw(step, size, random))
+        return collate(scenes, len(self.class_names))
 
 
 def open_feed(
@@ -129,7 +137,7 @@ def open_feed(
     if len(set(usual_turns)) == 1:
         recipe = replace(recipe, turns=recipe.turns or usual_turns[0])
     fill = sizing.conventions.fill
-    scenes: list[Scenes] = [DigitScenes(sizing.crop, turns[0], recipe.fraction)] if generated else []
+    scenes: list[Scenes] = [DigitScenes(turns[0], recipe.fraction)] if generated else []
     for index, each in enumerate(() if generated else sets):
         items, scale_of = each.training.items, partial(sizing.scale_of, index)
         invert = has_both_polarities(each.training) if recipe.invert is None else recipe.invert
@@ -138,12 +146,10 @@ def open_feed(
         pace = min(math.ceil(len(items) / recipe.steps), recipe.batch)
         if pace * recipe.steps < len(items):
             notes.append(f"The run has fewer crops than {each.training.source} has pictures. Give more --steps.")
-        scenes.append(
-            CropScenes(items, sizing.crop, scale_of, turns[index], recipe.seed, fill, each.labelled, invert, pace)
-        )
+        scenes.append(CropScenes(items, scale_of, turns[index], recipe.seed, fill, each.labelled, invert, pace))
     photos = None if backgrounds is None else _open_backgrounds(backgrounds, sets[0].training.value_range)
     photo_scenes = None if photos is None else _photo_scenes(photos, sizing, recipe.seed, start)
-    negatives = Negatives(sizing.crop, photo_scenes, scenes if recipe.clutter else (), mined=start is not None)
+    negatives = Negatives(photo_scenes, scenes if recipe.clutter else (), mined=start is not None)
     counts = np.array([each.object_count for each in sets])
     shares = np.maximum(counts / counts.sum(), 0.5 / len(sets))  # a small set beside a large one must still be learnt
     used = negatives if photos or recipe.clutter else None
@@ -161,4 +167,4 @@ def _open_backgrounds(folder: str | Path, value_range: ValueRange | None) -> Dat
 
 def _photo_scenes(photos: Dataset, sizing: Sizing, seed: int, start: Checkpoint | None) -> CropScenes:
     items = with_false_boxes(photos.items, model_of("start", start)) if start else photos.items
-    return CropScenes(items, sizing.crop, photo_scale, Turns.parse("quarter", True), seed, sizing.conventions.fill)
+    return CropScenes(items, photo_scale, ANY_TURN, seed, sizing.conventions.fill)

@@ -13,6 +13,7 @@ from eqyolo.data.labels import Labels
 from eqyolo.inference.model import Model
 from eqyolo.training.photometry import rephotograph
 from eqyolo.training.scenes import Scene, Scenes
+from eqyolo.training.turns import Turns
 
 PHOTO_SHARE = 0.65  # where there is clutter too
 PHOTO_SIDE = 640  # backgrounds are brought to this size, whatever the camera
@@ -21,6 +22,10 @@ MINING_ZOOMS = (0.5, 0.7, 1.0, 1.4)
 MINING_SCORE = 0.04
 MINED_PHOTOS = 200  # at most, so that a large folder does not hold up the start
 MINED_WEIGHT = 4.0  # of such a crop in the class loss, since only one crop in six is a background
+COLLAGE_SHARE = 0.35  # of the photos' crops
+PIXELS_PER_SCRAP = 30**2  # in the densest collage
+SCRAP_RADII = (5, 24)
+ANY_TURN = Turns.parse("full", mirrors=True)
 WRONG_ZOOMS = ((0.12, 0.25), (4.0, 9.0))
 FONTS = range(cv2.FONT_HERSHEY_SCRIPT_COMPLEX + 1)
 LETTERS = list(string.ascii_letters + "  ")
@@ -29,24 +34,28 @@ LETTERS_UNLIKE_DIGITS = list("AEFHKMNRWXYefhkmwx#%&@ ")
 
 @dataclass(frozen=True, eq=False)
 class Negatives:
-    """A source of scenes with a side of `size`, in which every cell is background."""
+    """A source of scenes in which every cell is background."""
 
-    size: int
     photos: Scenes | None
     clutter_of: Sequence[Scenes]  # the training scenes, to show at wrong scales; empty for no clutter
     mined: bool = False  # whether `photos` are labelled by `with_false_boxes`
 
-    def draw(self, step: int, random: np.random.Generator) -> Scene:
+    def draw(self, step: int, size: int, random: np.random.Generator) -> Scene:
         """Return a crop of a background photo, a training scene at a wrong scale, made-up text or a texture."""
         if self.photos and (not self.clutter_of or random.random() < PHOTO_SHARE):
-            if self.mined:
-                return Scene(self.photos.draw_at(random.choice(MINING_ZOOMS), step, random), weight=MINED_WEIGHT)
-            crops = [self.photos.draw_at(_log_uniform(PHOTO_ZOOMS, random), step, random) for _ in range(2)]
-            return Scene(max(crops, key=_detail))  # much of a photo is blank, and teaches nothing
+            return self._photo(self.photos, step, size, random)
         if random.random() < 0.4:
             source = self.clutter_of[random.integers(len(self.clutter_of))]
-            return Scene(source.draw_at(_log_uniform(WRONG_ZOOMS[int(random.random() < 0.7)], random), step, random))
-        return Scene((_text if random.random() < 0.5 else _texture)(self.size, random))
+            zoom = _log_uniform(WRONG_ZOOMS[int(random.random() < 0.7)], random)
+            return Scene(source.draw_at(zoom, step, size, random))
+        return Scene((_text if random.random() < 0.5 else _texture)(size, random))
+
+    def _photo(self, photos: Scenes, step: int, size: int, random: np.random.Generator) -> Scene:
+        zooms = [random.choice(MINING_ZOOMS) if self.mined else _log_uniform(PHOTO_ZOOMS, random) for _ in range(2)]
+        crops = [photos.draw_at(zoom, step, size, random) for zoom in zooms]
+        plainer, busier = sorted(crops, key=_detail)  # much of a photo is blank, and teaches nothing
+        picture = _collage(plainer, busier, random) if random.random() < COLLAGE_SHARE else busier
+        return Scene(picture, weight=MINED_WEIGHT if self.mined else 1)
 
 
 def photo_scale(item: Item) -> float:
@@ -72,6 +81,19 @@ def _log_uniform(limits: tuple[float, float], random: np.random.Generator) -> fl
 
 def _detail(picture: Picture) -> float:
     return float(np.abs(cv2.Laplacian(cv2.pyrDown(cv2.pyrDown(picture)), cv2.CV_16S)).mean())
+
+
+def _collage(ground: Picture, source: Picture, random: np.random.Generator) -> Picture:
+    """Scraps of one crop on another. A few dozen photos hold too few small things that are not objects."""
+    mask = np.zeros(ground.shape[:2], np.uint8)
+    for _ in range(random.integers(1, mask.size // PIXELS_PER_SCRAP + 2)):
+        angles = np.sort(random.uniform(0, 2 * np.pi, random.choice([4, 6, 12, 30])))
+        radius = _log_uniform(SCRAP_RADII, random)
+        radii = radius * np.array([1, random.uniform(0.3, 1)])
+        outline = np.column_stack([np.cos(angles), np.sin(angles)]) * radii @ ANY_TURN.draw(random)
+        cv2.fillPoly(mask, [(outline + random.uniform(0, len(mask), 2)).astype(np.int32)], (255,), cv2.LINE_AA)
+    shares = cv2.GaussianBlur(mask.astype(np.float32) / 255, (0, 0), random.uniform(0.4, 1.2))
+    return np.asarray(cv2.blendLinear(source, ground, shares, 1 - shares))
 
 
 def _text(size: int, random: np.random.Generator) -> Picture:

@@ -29,12 +29,12 @@ class Scene:
 
 
 class Scenes(Protocol):
-    """An endless supply of scenes of one size."""
+    """An endless supply of square scenes, with a side of `size`."""
 
-    def draw(self, step: int, random: np.random.Generator) -> Scene:
+    def draw(self, step: int, size: int, random: np.random.Generator) -> Scene:
         """Return a scene that depends on nothing but the arguments."""
 
-    def draw_at(self, zoom: float, step: int, random: np.random.Generator) -> Picture:
+    def draw_at(self, zoom: float, step: int, size: int, random: np.random.Generator) -> Picture:
         """Return a picture whose objects are `zoom` times their usual size."""
 
 

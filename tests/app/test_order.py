@@ -3,18 +3,13 @@
 import re
 
 from playwright.sync_api import expect
-from running_app import choose, ready, turn, upload, wait_for_scene
+from running_app import choose, ready, turn, upload, wait_for_scene, wait_until
 
 from eqyolo.data.digits import ten_digits
 from eqyolo.figures.views import circle
 from eqyolo.models.checkpoint import save_checkpoint
 from eqyolo_app.session import scenes
 from eqyolo_app.session.store import Store
-
-
-def wait_until(page, gate):
-    while not gate.reached.is_set():
-        page.wait_for_timeout(50)
 
 
 def test_of_two_quick_model_choices_the_second_stays(page, hold):

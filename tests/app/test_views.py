@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
-from running_app import choose, frames_of, open_view, ready, saved, settle, turn
+from running_app import choose, frames_of, open_view, ready, saved, settle, turn, wait_until
 
 import eqyolo
 from eqyolo.data.digits import ten_digits
@@ -32,11 +32,6 @@ BAR_OF = """layer => {
 
 def plot(page, index=0):
     return page.locator("#view .plot .js-plotly-plot").nth(index)
-
-
-def wait_until(page, gate):
-    while not gate.reached.is_set():
-        page.wait_for_timeout(50)
 
 
 def test_each_view_is_reached_by_clicks_and_fits_without_scrolling(visit):

@@ -3,7 +3,6 @@
 Needs escnn and OpenVINO here. EQYOLO_ULTRALYTICS_PYTHON needs Ultralytics, onnx, onnxruntime, openvino and nncf.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -27,20 +26,12 @@ from eqyolo.training.loss import detection_loss
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from oracles.folders import write_bars
 from oracles.ultralytics_files import as_batch
+from oracles.ultralytics_oracle import process_for
 
 CLASSES = {"yolov8n": 80, "yolo11n": 80, "yolo26n": 80, "yolo11n-obb": 15, "yolo26n-obb": 15}  # as the official files
 FAST, YOLO26 = "aerial-eq-fast", ("yolo26n", "yolo26n-obb")
 ROUNDS = 40
 PAUSE = 0.25  # before either side, since idle threads spin for a while and a rested core starts slowly
-
-
-def peer_in(folder, task, **arguments):
-    """Return the arguments of `subprocess.run` or `Popen` for one of `ultralytics_side.py`'s tasks."""
-    torch.save((task, arguments), Path(folder, "question.pt"))
-    settings = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": str(folder)}
-    script = Path(__file__).parents[1].absolute() / "oracles" / "ultralytics_side.py"
-    python = Path(os.environ["EQYOLO_ULTRALYTICS_PYTHON"]).absolute()
-    return {"args": [python, script], "cwd": folder, "env": os.environ | settings}
 
 
 def against_predict(forms, pairs):
@@ -51,7 +42,7 @@ def against_predict(forms, pairs):
         write_bars(Path(folder, "calibration"))
         arguments = {"models": CLASSES, "batch": batch, "picture": torch.from_numpy(picture), "threads": threads}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        with subprocess.Popen(**peer_in(folder, "timed_predictions", **arguments), **pipes) as peer:
+        with subprocess.Popen(**process_for("timed_predictions", folder, **arguments), **pipes) as peer:
             next(line for line in peer.stdout if line.startswith("ready"))
 
             def theirs(config, form):
@@ -90,10 +81,10 @@ def cold():
     """One picture, from the command line."""
     with tempfile.TemporaryDirectory() as folder:
         Image.fromarray(sample_picture()).save(Path(folder, "cars.jpg"))
-        subprocess.run(**peer_in(folder, "other_files", configs=["yolo26n"]), check=True, capture_output=True)
+        subprocess.run(**process_for("other_files", folder, configs=["yolo26n"]), check=True, capture_output=True)
         words = ["predict", "model=yolo26n.pt", "source=cars.jpg", "save=False"]
         theirs = partial(
-            subprocess.run, **peer_in(folder, "command_line", words=words), check=True, capture_output=True
+            subprocess.run, **process_for("command_line", folder, words=words), check=True, capture_output=True
         )
         for model in (FAST, "yolo26n.pt"):
             command = [sys.executable, "-m", "eqyolo", "detect", "cars.jpg", "--model", model]

@@ -2,10 +2,12 @@
 
 import subprocess
 import sys
+import threading
 from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from oracles.detectors import bar, draw_bars, find_bars, with_nms
 from oracles.ultralytics_files import as_batch, sample_pictures
 from oracles.ultralytics_oracle import ask
@@ -26,6 +28,7 @@ from eqyolo.figures.views.draw import draw_view, subjects_for
 from eqyolo.figures.views.options import ViewOptions, choices_for, fit_options
 from eqyolo.inference.functions import wrap
 from eqyolo.inference.loading import model_of
+from eqyolo.inference.runtime import OnnxRuntime
 from eqyolo.models.network import Network
 
 LONG_VIEWS = ("shift", "equivariance", "saliency", "average", "deletion", "randomisation", "circle", "costs")
@@ -94,16 +97,33 @@ def test_a_partial_sheet_holds_some_of_the_final_points(digits, picture, monkeyp
     np.testing.assert_array_equal(coarse[values], final[values][np.isin(final[points], coarse[points])])
 
 
-def test_raising_from_progress_cancels_a_view_whose_sides_run_at_once(digits, picture):
+@pytest.mark.parametrize("view", [name for name, view in VIEWS.items() if view.sweeps])
+def test_two_sides_run_at_once_can_be_cancelled_and_give_what_each_gives_alone(digits, picture, view, monkeypatch):
     def cancel(done, total):
         raise InterruptedError
 
-    models = [model.with_threads(1) for model in digits]
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
     with pytest.raises(InterruptedError):
-        eqyolo.look_inside(models, picture, "shift", progress=cancel)
-    together, in_turn = (eqyolo.look_inside(pair, picture, "shift").arrays for pair in (models, digits))
-    for key in ("left/scores", "right/scores"):
-        np.testing.assert_allclose(together[key], in_turn[key], atol=1e-4)
+        eqyolo.look_inside(digits, picture, view, progress=cancel)
+    together, alone = (eqyolo.look_inside(models, picture, view).arrays for models in (digits, digits[0]))
+    numbers = [key for key in alone if f"left/{key}" in together and alone[key].dtype.kind == "f"]
+    assert numbers
+    for key in numbers:
+        np.testing.assert_allclose(together[f"left/{key}"], alone[key], atol=1e-3)
+
+
+def test_the_two_models_passes_round_the_circle_overlap(digits, picture, monkeypatch):
+    meeting, run, met = threading.Barrier(2), OnnxRuntime.__call__, []
+
+    def meet_and_run(runtime, pixels):
+        if threading.current_thread() is not threading.main_thread() and len(met) < 2:
+            met.append(meeting.wait(timeout=20))
+        return run(runtime, pixels)
+
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    monkeypatch.setattr(OnnxRuntime, "__call__", meet_and_run)
+    eqyolo.look_inside(digits, picture, "circle")
+    assert sorted(met[:2]) == [0, 1]
 
 
 def test_cost_is_not_measured_again(digits, picture):

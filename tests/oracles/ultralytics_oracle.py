@@ -9,16 +9,20 @@ import pytest
 import torch
 
 
-def ask(task, folder, side="ultralytics_side.py", **arguments):
-    """Run a function of the script `side`, which writes its files into `folder`, and return its result."""
-    python = os.environ.get("EQYOLO_ULTRALYTICS_PYTHON")
-    if not python:
+def process_for(task, folder, side="ultralytics_side.py", **arguments):
+    """Return the arguments of `subprocess.run` or `Popen` that run a function of the script `side` in `folder`."""
+    Path(folder, "config").mkdir(exist_ok=True)
+    torch.save((task, arguments), Path(folder, "question.pt"))
+    settings = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": str(Path(folder, "config"))}
+    command = [Path(os.environ["EQYOLO_ULTRALYTICS_PYTHON"]).absolute(), Path(__file__).absolute().with_name(side)]
+    return {"args": command, "cwd": folder, "env": os.environ | settings}
+
+
+def ask(task, folder, **arguments):
+    """Run a task as `process_for` takes it, which writes its files into `folder`, and return its result."""
+    if not os.environ.get("EQYOLO_ULTRALYTICS_PYTHON"):
         pytest.skip("EQYOLO_ULTRALYTICS_PYTHON does not name a python that has Ultralytics")
-    (folder / "config").mkdir(exist_ok=True)
-    torch.save((task, arguments), folder / "question.pt")
-    settings = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": str(folder / "config")}
-    command = [Path(python).absolute(), Path(__file__).with_name(side)]
-    done = subprocess.run(command, cwd=folder, env=os.environ | settings, capture_output=True, text=True)
+    done = subprocess.run(**process_for(task, folder, **arguments), capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-1000:] + done.stderr[-3000:]
     return torch.load(folder / "answer.pt")
 

@@ -190,6 +190,17 @@ def timed_predictions(models, batch, picture, threads):
         print("seconds", time.perf_counter() - started, flush=True)
 
 
+def from_scratch(config, data, hours):
+    """Train for a time on one thread. Small batches, each a step, give a short run as many steps as it can take."""
+    from ultralytics import YOLO
+
+    model = YOLO(f"{config}.yaml")
+    model.add_callback("on_train_start", lambda trainer: torch.set_num_threads(1))
+    steps = {"time": hours, "batch": 4, "nbs": 4, "warmup_epochs": 1, "close_mosaic": 0}
+    model.train(data=data, **steps, val=False, plots=False, device="cpu", workers=0, project=str(Path.cwd()))
+    return str(model.trainer.last), model.trainer.epoch + 1
+
+
 def command_line(words):
     """What the `yolo` command does, less the import of torchvision."""
     from ultralytics.cfg import entrypoint

@@ -23,11 +23,11 @@ def test_labels_follow_their_objects_into_a_crop(turns, scale, monkeypatch):
     picture[60:80, 100:140] = 255
     labels = Labels.of_outlines([np.array([[100.0, 60], [140, 60], [140, 80], [100, 80]])], [0])
     scenes, checked = (
-        CropScenes([Item("", 250, 150, labels, picture.copy)], 192, lambda item: scale, Turns.parse(turns, True), 0),
+        CropScenes([Item("", 250, 150, labels, picture.copy)], lambda item: scale, Turns.parse(turns, True), 0),
         0,
     )
     for step in range(40):
-        scene = scenes.draw(step, np.random.default_rng(step))
+        scene = scenes.draw(step, 192, np.random.default_rng(step))
         crop, moved = scene.picture, scene.labels
         if len(moved) and moved.boxes.min() > 0 and moved.boxes.max() < 192:
             white = np.argwhere(crop[..., 0] > 135)[:, ::-1]
@@ -40,8 +40,21 @@ def test_labels_follow_their_objects_into_a_crop(turns, scale, monkeypatch):
 
 def test_a_scene_does_not_depend_on_how_the_batch_is_shared():
     feed = open_feed(["od-mnist"], Recipe("yolo", turns="full"))
-    assert torch.equal(feed.batch(5, range(4))[0][1::2], feed.batch(5, range(1, 4, 2))[0])
-    assert not torch.equal(feed.batch(5, range(2))[0], feed.batch(6, range(2))[0])
+    for step in (4, 5):
+        assert torch.equal(feed.batch(step, range(8))[0][1::2], feed.batch(step, range(1, 8, 2))[0])
+    assert not torch.equal(feed.batch(4, range(2))[0], feed.batch(6, range(2))[0])
+
+
+def test_with_negatives_every_other_step_has_fewer_and_wider_scenes_and_as_large_a_share_of_backgrounds():
+    def batches(**options):
+        feed = open_feed(["od-mnist"], Recipe("yolo", **options))
+        return [feed.batch(step, range(12)) for step in range(8)]
+
+    usual = batches()
+    assert [pictures.shape for pictures, _ in usual] == [(12, 3, 96, 96), (3, 3, 192, 192)] * 4
+    empty = [int((targets.classes < 0).all(dim=1).sum()) for _, targets in usual]
+    assert (sum(empty[::2]), sum(empty[1::2])) == (4 * 12 / 6, 4 * 3 / 6)
+    assert {pictures.shape for pictures, _ in batches(clutter=False)} == {(12, 3, 96, 96)}
 
 
 def test_without_a_val_split_some_pictures_are_held_out(tmp_path):

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
 
-import torch
-
 from eqyolo.audit.settings import AuditSettings
 from eqyolo.data.classes import listing
 from eqyolo.data.dataset import Dataset, Item, Picture
@@ -15,6 +13,7 @@ from eqyolo.errors import EqyoloError
 from eqyolo.evaluation.class_match import ClassMatch, check_renames, find_class
 from eqyolo.evaluation.evaluate import MAX_PROBED_PICTURES, shared_classes
 from eqyolo.inference.model import Model
+from eqyolo.inference.pairing import on_half_the_cores
 
 PROBE_ANGLES = (0, 45, 90)
 
@@ -52,13 +51,8 @@ class AuditedModel:
 
     @cached_property
     def on_half_the_cores(self) -> Model | None:
-        """The model for two passes at once, which keep the cores busy while boxes are matched.
-
-        A user's function has none: it may not be safe to call from another thread.
-        """
-        threads = torch.get_num_threads() // 2
-        parallel = threads and self.model.device.type == "cpu" and self.model.format != "function"
-        return self.model.with_threads(threads) if parallel else None
+        """The model for two passes at once, which keep the cores busy while boxes are matched."""
+        return on_half_the_cores(self.model)
 
 
 def prepare_models(models: Sequence[Model], dataset: Dataset, settings: AuditSettings) -> list[AuditedModel]:

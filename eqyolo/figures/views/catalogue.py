@@ -29,6 +29,7 @@ class View:
             subject's.
         follows: What else changes it, beside the picture and the models.
         has_charts: Whether it has charts, and so a CSV.
+        sweeps: Whether it makes many passes of each model, so that two models do best to run at once.
     """
 
     name: str
@@ -40,6 +41,7 @@ class View:
     controls: tuple[OptionName, ...] = ()
     follows: tuple[Dependency, ...] = ("angle", "shift", "selection")
     has_charts: bool = False
+    sweeps: bool = False
 
     def why_not(self, model: "Model") -> str | None:
         """Return the line that says why a model cannot serve this view, or None if it can."""
@@ -61,7 +63,7 @@ VIEWS = {
         View("grids", "Confidence", "Grids", "each cell's best score, on each of the model's grids",
              "cells.grids", "cells", follows=("angle", "shift", "selection", "conf")),
         View("shift", "Confidence", "Shift", "five neighbouring cells' scores as the picture slides by −16 to 16 px",
-             "cells.shift", "cells", ("axis",), ("angle", "selection", "conf"), has_charts=True),
+             "cells.shift", "cells", ("axis",), ("angle", "selection", "conf"), has_charts=True, sweeps=True),
         View("channels", "Orientation", "8 channels", "one field, raw or stabilised, and its difference from 0°",
              "orientation.channels", "orientations", ("layer", "field", "stabilised", "close_up")),
         View("strongest", "Orientation", "Strongest", "the strongest orientation, and a rose for the selected cell",
@@ -69,7 +71,7 @@ VIEWS = {
         View("filters", "Orientation", "Filters", "8 turned copies of one filter, beside 8 separate filters",
              "orientation.filters", "layers", ("layer", "field"), follows=()),
         View("equivariance", "Orientation", "Error by layer", "the relative error of each layer, and against the angle",
-             "equivariance.equivariance", "layers", ("layer",), ("angle", "selection"), has_charts=True),
+             "equivariance.equivariance", "layers", ("layer",), ("angle", "selection"), has_charts=True, sweeps=True),
         View("map", "Grad-CAM", "Map", "Detection Grad-CAM for one layer and target",
              "saliency.one_map", "layers", (*_ONE_MAP, "signed")),
         View("saliency", "Grad-CAM", "Sheet", "every target against four layers",
@@ -77,13 +79,14 @@ VIEWS = {
         View("average", "Grad-CAM", "Average", "the sheet, averaged over 15 objects of a class",
              "saliency.average", "layers", (*_MANY_MAPS, "dataset"), ("angle", "shift", "selection", "conf")),
         View("deletion", "Grad-CAM", "Deletion", "the output as a map's strongest parts are erased, beside chance",
-             "trust.deletion", "layers", _ONE_MAP, has_charts=True),
+             "trust.deletion", "layers", _ONE_MAP, has_charts=True, sweeps=True),
         View("randomisation", "Grad-CAM", "Scrambled", "the map as the weights are shuffled, from the head back",
              "trust.randomisation", "layers", (*_ONE_MAP, "signed")),
         View("consistency", "Grad-CAM", "Turned back", "the map turned back, beside the one at 0°",
              "trust.consistency", "layers", (*_ONE_MAP, "close_up")),
         View("circle", "360°", "One object", "one object's score, class and box at every 5°",
-             "circle.circle", "detections", ("class_name",), ("angle", "selection", "conf", "turns"), has_charts=True),
+             "circle.circle", "detections", ("class_name",), ("angle", "selection", "conf", "turns"), has_charts=True,
+             sweeps=True),
         View("costs", "Cost", "By layer", "each layer's time, arithmetic and parameters",
              "costs.by_layer", "layers", follows=(), has_charts=True),
     )

@@ -21,6 +21,7 @@ from eqyolo.figures.views.request import SIDE_NAMES, ViewRequest, answer_of
 from eqyolo.inference.detections import Cell
 from eqyolo.inference.merging import Merge
 from eqyolo.inference.model import Model
+from eqyolo.inference.pairing import on_half_the_cores
 from eqyolo.progress import Progress, silent
 
 Setting = TypeVar("Setting", int, Merge)
@@ -94,12 +95,11 @@ def check_view(name: str, models: Sequence[Model], options: ViewOptions) -> list
 def preface(name: str, subjects: Sequence[Subject]) -> Sheet:
     """Return what a view can say before it has a picture: what it shows, and each model's answer or size."""
     view = VIEWS[name]
-    able = [subject for subject in subjects if not view.why_not(subject.model)]
+    names = model_names([subject.model for subject in subjects], [1] * len(subjects))
     facts = [
-        answer_of(each)
-        if "selection" in view.follows
-        else f"{each.model.name}: {each.model.parameter_count:,} parameters"
-        for each in able
+        answer_of(each, name) if "selection" in view.follows else f"{name}: {each.model.parameter_count:,} parameters"
+        for each, name in zip(subjects, names, strict=True)
+        if not view.why_not(each.model)
     ]
     return Sheet(view.title, f"Working out {view.summary}.", [], {}, facts, complete=False)
 
@@ -131,7 +131,13 @@ def draw_view(
     turns = [subject.turns if "turns" in view.follows else 1 for subject in subjects]
     if view.follows and any(subject.turns > turns[side] for side, subject in able.items()):
         remarks.append("This view shows one pass, without test-time rotation.")
-    request = ViewRequest(view, able, model_names(models, turns), options, remarks, progress, partial)
+    halved = [on_half_the_cores(subject.model) for subject in able.values() if view.sweeps and len(able) == 2]
+    if at_once := bool(halved) and all(halved):
+        able = {
+            side: replace(each, model=model)
+            for (side, each), model in zip(able.items(), filter(None, halved), strict=True)
+        }
+    request = ViewRequest(view, able, model_names(models, turns), options, remarks, progress, partial, at_once)
     module, _, function = view.function.partition(".")
     sheet = request.finish(getattr(import_module(f"{__package__}.{module}"), function)(request))
     inputs = [*(model.path for model in models if model.path), *(options.dataset.files if options.dataset else ())]

@@ -1,6 +1,5 @@
 """What a view's function is handed: its subjects and options, and the way to report on long work."""
 
-import os
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
@@ -59,6 +58,7 @@ class ViewRequest:
         remarks: Lines that go under every sheet, such as why a side is missing.
         progress: Hears of every step, and may raise to cancel.
         partial: Gets coarser sheets while the work goes on.
+        at_once: Whether a sweep runs the sides in two threads.
     """
 
     view: View
@@ -68,6 +68,7 @@ class ViewRequest:
     remarks: list[str]
     progress: Progress
     partial: Callable[[Sheet], None] | None
+    at_once: bool
     _next_partial: float = field(default_factory=lambda: time.monotonic() + FIRST_PARTIAL_SECONDS)
 
     @property
@@ -142,17 +143,12 @@ class ViewRequest:
             return draw([points[index] for index in done], by_side)
 
         with ThreadPoolExecutor(len(self.subjects), "view") as threads:
-            for_each_side: Any = threads.map if self._has_core_each() else map
+            for_each_side: Any = threads.map if self.at_once else map
             for index in coarse_to_fine(len(points), periodic):
                 measured = for_each_side(measure, self.subjects, repeat(points[index]))
                 results[index] = dict(zip(self.subjects, measured, strict=True))
                 self.step(len(results), len(points), sheet)
         return sheet()
-
-    def _has_core_each(self) -> bool:
-        """Whether the models were loaded with so few threads, as the page loads them, that both can run at once."""
-        threads = [getattr(subject.model.predictor, "threads", None) for subject in self.subjects.values()]
-        return None not in threads and sum(filter(None, threads)) <= (os.cpu_count() or 1)
 
     def side_by_side(
         self,
