@@ -21,7 +21,7 @@ from eqyolo.training.assignment import Targets
 from eqyolo.training.crop_scenes import CropScenes
 from eqyolo.training.datasets import TrainingSet, open_training_sets
 from eqyolo.training.digit_scenes import DigitScenes
-from eqyolo.training.negatives import ANY_TURN, Negatives, photo_scale, with_false_boxes
+from eqyolo.training.negatives import ANY_TURN, DigitNegatives, Negatives, photo_scale, with_false_boxes
 from eqyolo.training.polarity import has_both_polarities
 from eqyolo.training.recipe import Recipe
 from eqyolo.training.scenes import NO_LABELS, Scenes, collate
@@ -29,7 +29,7 @@ from eqyolo.training.sizing import Sizing, choose_sizing
 from eqyolo.training.turns import Turns
 
 DIGIT_CROP = 96
-NEGATIVE_EVERY = 6  # with backgrounds or clutter, one crop in this many holds no object
+NEGATIVE_EVERY = 6  # with backgrounds or clutter, one crop in this many shows what is not an object
 MOST_WIDENED = 192  # a larger crop has enough cells that are far from its border
 LEAST_LEARNING = 0.3  # rate × steps; with less, a new read-out of rectangles is worse than the upright boxes
 
@@ -44,7 +44,7 @@ class Feed:
     sizing: Sizing
     scenes: Sequence[Scenes]  # one for each data set
     shares: Float[np.ndarray, " set"]
-    negatives: Negatives | None
+    negatives: Negatives | DigitNegatives | None
     choices: Sequence[str]  # what the user should know of them
 
     @property
@@ -152,7 +152,7 @@ def open_feed(
     negatives = Negatives(photo_scenes, scenes if recipe.clutter else (), mined=start is not None)
     counts = np.array([each.object_count for each in sets])
     shares = np.maximum(counts / counts.sum(), 0.5 / len(sets))  # a small set beside a large one must still be learnt
-    used = negatives if photos or recipe.clutter else None
+    used = (DigitNegatives(negatives, scenes[0]) if generated else negatives) if photos or recipe.clutter else None
     return Feed(recipe, sets, photos, sizing, scenes, shares / shares.sum(), used, notes)
 
 

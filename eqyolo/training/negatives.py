@@ -1,4 +1,4 @@
-"""Scenes that hold no object: the user's own photos, made-up text, paper and textures, and wrong scales."""
+"""What is not an object: the user's own photos, made-up text, paper and textures, and wrong scales."""
 
 import math
 import string
@@ -10,7 +10,10 @@ import numpy as np
 
 from eqyolo.data.dataset import Item, Picture
 from eqyolo.data.labels import Labels
+from eqyolo.geometry.decode import rectangles_from_corners
+from eqyolo.inference.affine import translation
 from eqyolo.inference.model import Model
+from eqyolo.training.digit_scenes import PATCH
 from eqyolo.training.photometry import rephotograph
 from eqyolo.training.scenes import Scene, Scenes
 from eqyolo.training.turns import Turns
@@ -26,6 +29,8 @@ COLLAGE_SHARE = 0.35  # of the photos' crops
 PIXELS_PER_SCRAP = 30**2  # in the densest collage
 SCRAP_RADII = (5, 24)
 ANY_TURN = Turns.parse("full", mirrors=True)
+DARKENED_SHARE = 0.3
+INSET_SHARE = 0.5
 WRONG_ZOOMS = ((0.12, 0.25), (4.0, 9.0))
 FONTS = range(cv2.FONT_HERSHEY_SCRIPT_COMPLEX + 1)
 LETTERS = list(string.ascii_letters + "  ")
@@ -56,6 +61,33 @@ class Negatives:
         plainer, busier = sorted(crops, key=_detail)  # much of a photo is blank, and teaches nothing
         picture = _collage(plainer, busier, random) if random.random() < COLLAGE_SHARE else busier
         return Scene(picture, weight=MINED_WEIGHT if self.mined else 1)
+
+
+@dataclass(frozen=True, eq=False)
+class DigitNegatives:
+    """Negatives that often have black parts, or hold a small scene of digits.
+
+    Otherwise a network tells digit scenes from photos by their whole look, and one digit wakes it for all round it.
+    Real objects get no such insets: their surroundings are evidence, and without it false boxes multiply.
+    """
+
+    negatives: Negatives
+    digits: Scenes
+
+    def draw(self, step: int, size: int, random: np.random.Generator) -> Scene:
+        """Return a scene in which only the inset, if there is one, has objects."""
+        ground = self.negatives.draw(step, size, random)
+        picture = ground.picture.copy()
+        if random.random() < DARKENED_SHARE:
+            black = min(float(np.quantile(picture[::4, ::4], random.uniform(0.3, 0.9))), 200)
+            picture = ((picture - black) * 255 / (255 - black)).clip(0).astype(np.uint8)
+        if random.random() > INSET_SHARE:
+            return replace(ground, picture=picture)
+        side = max(int(size * random.uniform(0.5, 0.7)), PATCH)
+        inset, (left, top) = self.digits.draw(step, side, random), random.integers(size - side + 1, size=2)
+        picture[top : top + side, left : left + side] = inset.picture
+        labels = inset.labels.moved(translation(left, top))
+        return Scene(picture, labels, rectangles_from_corners(labels.corners))
 
 
 def photo_scale(item: Item) -> float:

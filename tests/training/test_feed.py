@@ -10,10 +10,15 @@ from eqyolo.data.dataset import Item
 from eqyolo.data.labels import Labels
 from eqyolo.geometry.decode import rectangle_corners
 from eqyolo.geometry.rotated import rotated_iou
-from eqyolo.training import crop_scenes
+from eqyolo.training import crop_scenes, negatives
 from eqyolo.training.crop_scenes import CropScenes
 from eqyolo.training.feed import open_feed
 from eqyolo.training.turns import Turns
+
+
+@pytest.fixture
+def no_insets(monkeypatch):
+    monkeypatch.setattr(negatives, "INSET_SHARE", 0)
 
 
 @pytest.mark.parametrize(("turns", "scale"), [("quarter", 1), ("full", 0.4), ("10", 2)])
@@ -45,7 +50,7 @@ def test_a_scene_does_not_depend_on_how_the_batch_is_shared():
     assert not torch.equal(feed.batch(4, range(2))[0], feed.batch(6, range(2))[0])
 
 
-def test_with_negatives_every_other_step_has_fewer_and_wider_scenes_and_as_large_a_share_of_backgrounds():
+def test_with_negatives_every_other_step_has_fewer_and_wider_scenes_and_as_large_a_share_of_backgrounds(no_insets):
     def batches(**options):
         feed = open_feed(["od-mnist"], Recipe("yolo", **options))
         return [feed.batch(step, range(12)) for step in range(8)]
@@ -97,7 +102,7 @@ def test_crops_are_inverted_only_where_objects_are_both_light_and_dark(tmp_path,
     assert feed.scenes[0].invert == (dark_share == 0.5)
 
 
-def test_every_sixth_scene_is_a_background_with_no_object(tmp_path):
+def test_every_sixth_scene_is_a_background_with_no_object(tmp_path, no_insets):
     labelled = write_bars(tmp_path)
     for clutter, backgrounds in ((True, None), (False, labelled)):
         feed = open_feed(["od-mnist"], Recipe("eq", batch=240, clutter=clutter), backgrounds=backgrounds)
@@ -106,7 +111,22 @@ def test_every_sixth_scene_is_a_background_with_no_object(tmp_path):
         assert (feed.batch(0, range(5))[1].classes[:, 0] >= 0).all()
 
 
-def test_fine_tuning_cuts_backgrounds_where_the_model_finds_something(tmp_path, shipped, digit_scene):
+@pytest.mark.parametrize("crop", [64, 96])
+def test_the_labels_of_digits_inset_in_a_background_lie_on_their_ink(tmp_path, crop, monkeypatch):
+    monkeypatch.setattr(crop_scenes, "rephotograph", lambda crop, random: crop)
+    Image.new("RGB", (640, 640)).save(tmp_path / "black.png")
+    feed = open_feed(["od-mnist"], Recipe("eq", crop=crop, clutter=False), backgrounds=tmp_path)
+    scenes = [feed.negatives.draw(0, crop, np.random.default_rng(seed)) for seed in range(60)]
+    assert 15 < sum(len(scene.labels) > 0 for scene in scenes) < 45
+    for scene in scenes:
+        ink = scene.picture[..., 0] > 150
+        for left, top, right, bottom in scene.labels.boxes.round().astype(int):
+            assert scene.picture[top:bottom, left:right].any()
+            ink[top:bottom, left:right] = False
+        assert not ink.any()
+
+
+def test_fine_tuning_cuts_backgrounds_where_the_model_finds_something(tmp_path, shipped, digit_scene, no_insets):
     picture = np.zeros((640, 640, 3), np.uint8)
     picture[100:234, 400:534] = digit_scene.read()  # a twentieth of it
     Image.fromarray(picture).save(tmp_path / "photo.png")
