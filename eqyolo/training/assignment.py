@@ -28,7 +28,6 @@ class Targets:
     estimated: Bool[Tensor, "batch object"]  # an upright label, turned obliquely: its rectangle only bounds the object
     ignored: Float[Tensor, "batch region 4"]  # crowds and slivers of cut objects: neither object nor background
     labelled: Bool[Tensor, "batch class"]  # the classes that each picture's data set labels
-    weights: Float[Tensor, " batch"]  # of each picture in the class loss
 
     def to(self, device: torch.device) -> "Targets":
         """Return the same targets on a device."""

@@ -15,6 +15,7 @@ SIZE_RANGE = (0.8, 1.25)
 STRETCH = 0.15  # the largest change in the log of the aspect ratio
 WOBBLE_PIXELS = 1.3
 WOBBLE_KNOTS = 6
+FULL_SHARE = 0.7  # of the scenes; the others are sparse, so that a lone stroke is not taken for a highlight
 RULED_SHARE = 0.25  # of the 1s
 PATCH_GRID = np.dstack(np.meshgrid(np.arange(PATCH), np.arange(PATCH))).astype(np.float32) - (PATCH - 1) / 2
 
@@ -51,7 +52,7 @@ class DigitScenes:
     def draw(self, step: int, size: int, random: np.random.Generator) -> Scene:
         """Return a scene of distorted digits, usually as many as fit. `step` plays no part."""
         most = max(size**2 // PIXELS_PER_DIGIT, 1)
-        count = most if random.random() < 0.85 else random.integers(1, most + 1)
+        count = most if random.random() < FULL_SHARE else round(most ** random.random())
         classes = random.integers(len(self.digits), size=count)
         chosen = self.digits[classes, random.integers(self.digits.shape[1], size=count)]
         ruled = (classes == 1) & (random.random(count) < RULED_SHARE)

@@ -29,7 +29,6 @@ from eqyolo.training.sizing import Sizing, choose_sizing
 from eqyolo.training.turns import Turns
 
 DIGIT_CROP = 96
-NEGATIVE_EVERY = 6  # with backgrounds or clutter, one crop in this many shows what is not an object
 MOST_WIDENED = 192  # a larger crop has enough cells that are far from its border
 LEAST_LEARNING = 0.3  # rate × steps; with less, a new read-out of rectangles is worse than the upright boxes
 
@@ -82,9 +81,10 @@ class Feed:
         scenes = []
         for member in members:
             random = np.random.default_rng([self.recipe.seed, step, member])
-            negatives = (step // 2 * count + member + 1) % NEGATIVE_EVERY == 0 and self.negatives
-            source = negatives or self.scenes[random.choice(len(self.scenes), p=self.shares)]
-            scenes.append(source.draw(step, size, random))
+            if self.negatives and (step // 2 * count + member + 1) % self.negatives.every == 0:
+                scenes.append(self.negatives.draw(step, size, random))
+            else:
+                scenes.append(self.scenes[random.choice(len(self.scenes), p=self.shares)].draw(step, size, random))
         return collate(scenes, len(self.class_names))
 
 
@@ -149,7 +149,7 @@ def open_feed(
         scenes.append(CropScenes(items, scale_of, turns[index], recipe.seed, fill, each.labelled, invert, pace))
     photos = None if backgrounds is None else _open_backgrounds(backgrounds, sets[0].training.value_range)
     photo_scenes = None if photos is None else _photo_scenes(photos, sizing, recipe.seed, start)
-    negatives = Negatives(photo_scenes, scenes if recipe.clutter else (), mined=start is not None)
+    negatives = Negatives(photo_scenes, scenes if recipe.clutter else (), mined=bool(start and photos))
     counts = np.array([each.object_count for each in sets])
     shares = np.maximum(counts / counts.sum(), 0.5 / len(sets))  # a small set beside a large one must still be learnt
     used = (DigitNegatives(negatives, scenes[0]) if generated else negatives) if photos or recipe.clutter else None

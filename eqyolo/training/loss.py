@@ -22,7 +22,6 @@ RECTANGLE_WEIGHT = 7.5
 UPRIGHT_SHARE = 0.3  # of the upright terms' weight, on an object that has a rectangle
 GUIDE_WEIGHT = 0.25  # of a rectangle's errors in centre, sides and axis, beside 1 − IoU
 SQUARENESS = 8  # an axis that is 90° off costs this × log(length / width), up to the full 2 from a ratio of 1.28
-SLACK = 0.1  # of an upright label's longer side: by so much a rectangle may fall short of it, as labels are loose
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ def detection_loss(head: Head, logits: Logits, cells: Float[Tensor, "cell 3"], t
         counted = ~inside(targets.ignored, cells[:, :2]).any(dim=1)[:, None] & targets.labelled[..., None]
         counted[matches.picture, :, matches.cell] = True
     classes = functional.binary_cross_entropy_with_logits(
-        logits.classes, wanted_scores, counted * targets.weights[:, None, None], reduction="sum"
+        logits.classes, wanted_scores, counted.float(), reduction="sum"
     )
 
     # The matched cells of all pictures, laid out as the cells of one.
@@ -139,6 +138,5 @@ def _against_bounds(found: Float[Tensor, "match 5"], bounds: Float[Tensor, "matc
     """
     corners, sizes = in_frame(rectangle_corners(found, torch), bounds), bounds[:, 2:4].clamp(min=1)
     edges = corners[:, 1:3] - corners[:, :2]
-    least = (sizes - SLACK * sizes.amax(dim=1, keepdim=True)).maximum(sizes / 2)
-    short, long = (least / edges.abs().sum(dim=1)).log().relu(), (edges.norm(dim=1) / sizes).log().relu()
+    short, long = (sizes / edges.abs().sum(dim=1)).log().relu(), (edges.norm(dim=1) / sizes).log().relu()
     return (short + long).mean(dim=1) + (corners.mean(dim=1) / sizes).norm(dim=1)

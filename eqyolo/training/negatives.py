@@ -18,13 +18,14 @@ from eqyolo.training.photometry import rephotograph
 from eqyolo.training.scenes import Scene, Scenes
 from eqyolo.training.turns import Turns
 
+EVERY = 6  # one crop in this many is a negative
+EVERY_MINED = 3
 PHOTO_SHARE = 0.65  # where there is clutter too
 PHOTO_SIDE = 640  # backgrounds are brought to this size, whatever the camera
 PHOTO_ZOOMS = (0.3, 2.0)
 MINING_ZOOMS = (0.5, 0.7, 1.0, 1.4)
 MINING_SCORE = 0.04
 MINED_PHOTOS = 200  # at most, so that a large folder does not hold up the start
-MINED_WEIGHT = 4.0  # of such a crop in the class loss, since only one crop in six is a background
 COLLAGE_SHARE = 0.35  # of the photos' crops
 PIXELS_PER_SCRAP = 30**2  # in the densest collage
 SCRAP_RADII = (5, 24)
@@ -45,6 +46,11 @@ class Negatives:
     clutter_of: Sequence[Scenes]  # the training scenes, to show at wrong scales; empty for no clutter
     mined: bool = False  # whether `photos` are labelled by `with_false_boxes`
 
+    @property
+    def every(self) -> int:
+        """One crop in this many should come from here."""
+        return EVERY_MINED if self.mined else EVERY
+
     def draw(self, step: int, size: int, random: np.random.Generator) -> Scene:
         """Return a crop of a background photo, a training scene at a wrong scale, made-up text or a texture."""
         if self.photos and (not self.clutter_of or random.random() < PHOTO_SHARE):
@@ -59,8 +65,7 @@ class Negatives:
         zooms = [random.choice(MINING_ZOOMS) if self.mined else _log_uniform(PHOTO_ZOOMS, random) for _ in range(2)]
         crops = [photos.draw_at(zoom, step, size, random) for zoom in zooms]
         plainer, busier = sorted(crops, key=_detail)  # much of a photo is blank, and teaches nothing
-        picture = _collage(plainer, busier, random) if random.random() < COLLAGE_SHARE else busier
-        return Scene(picture, weight=MINED_WEIGHT if self.mined else 1)
+        return Scene(_collage(plainer, busier, random) if random.random() < COLLAGE_SHARE else busier)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +78,7 @@ class DigitNegatives:
 
     negatives: Negatives
     digits: Scenes
+    every: int = EVERY  # even when mined: many of the finds look like a thin 1, which would then fade
 
     def draw(self, step: int, size: int, random: np.random.Generator) -> Scene:
         """Return a scene in which only the inset, if there is one, has objects."""

@@ -25,7 +25,6 @@ class Scene:
     rectangles: Float[np.ndarray, "object 5"] | None = None  # 0 where there is none; a bound where `estimated`
     estimated: Bool[np.ndarray, " object"] | None = None  # upright labels after an oblique turn
     labelled: Bool[np.ndarray, " class"] | None = None  # the classes that its data set labels; by default, all
-    weight: float = 1.0  # of its cells in the class loss
 
 
 class Scenes(Protocol):
@@ -57,6 +56,5 @@ def collate(scenes: Sequence[Scene], class_count: int) -> tuple[Float[Tensor, "b
         if scene.labelled is not None:
             labelled[row] = scene.labelled
     pictures = torch.from_numpy(np.stack([scene.picture for scene in scenes])).permute(0, 3, 1, 2) / 255
-    weights = np.array([scene.weight for scene in scenes], np.float32)
-    arrays = boxes, classes, rectangles, estimated, ignored, labelled, weights
+    arrays = boxes, classes, rectangles, estimated, ignored, labelled
     return pictures, Targets(*map(torch.from_numpy, arrays))

@@ -19,7 +19,7 @@ def test_the_sides_take_turns_at_going_first_and_the_ratio_is_the_rounds_median(
 def test_every_part_runs_and_the_layers_add_up_to_the_model(cli, shipped, monkeypatch):
     for name, value in (("SIDE", 320), ("AUDITED_PHOTOS", 1), ("AUDITED_DIGIT_SCENES", 2), ("STEPS", ((64, 2),))):
         monkeypatch.setattr(comparisons, name, value)
-    monkeypatch.setattr(survey, "SIZES", ((96, 64), (97, 65)))
+    monkeypatch.setattr(survey, "SIZES", ((224, 192), (225, 193)))
     monkeypatch.setattr(survey, "PICTURES_IN_A_SET", 1)
     codes = {}
 

@@ -25,7 +25,7 @@ PICTURES = [*sample_pictures(192)[::2], sample_pictures(200)[3][:125], sample_pi
 def exported(tmp_path_factory):
     folder, pictures = tmp_path_factory.mktemp("exports"), [torch.from_numpy(each.copy()) for each in PICTURES]
     return folder, ask(
-        "exports", folder, "exports_side.py", files=FILES, batch=as_batch(sample_pictures(192)), pictures=pictures
+        "exports", folder, side="exports_side.py", files=FILES, batch=as_batch(sample_pictures(192)), pictures=pictures
     )
 
 

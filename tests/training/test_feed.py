@@ -135,7 +135,7 @@ def test_fine_tuning_cuts_backgrounds_where_the_model_finds_something(tmp_path, 
         feed = open_feed(["od-mnist"], Recipe("eq", batch=600, clutter=False), start, backgrounds=tmp_path)
         pictures, targets = feed.batch(0, range(5, 600, 6))
         shares.append((pictures.std(dim=(1, 2, 3)) > 0.06).float().mean())
-        assert (targets.classes < 0).all() and (targets.weights == (4 if start else 1)).all()
+        assert (targets.classes < 0).all()
     assert shares[0] < 0.35 < 0.55 < shares[1]
 
 

@@ -32,7 +32,7 @@ def targets(
 ):
     boxes, rectangles, ignored = (torch.tensor([each]).float() for each in (boxes, rectangles, ignored))
     estimated, labelled = torch.tensor([[estimated]]), torch.tensor([labelled])
-    return Targets(boxes, torch.tensor([classes]), rectangles, estimated, ignored, labelled, torch.ones(1))
+    return Targets(boxes, torch.tensor([classes]), rectangles, estimated, ignored, labelled)
 
 
 def undecided(classes=2):
@@ -58,7 +58,7 @@ def test_loss_gradients_and_assignment_are_ultralytics(tmp_path):
 
     logits, cells = Logits(distances.requires_grad_(), class_logits.requires_grad_()), cell_table(128, 128)
     every_class = torch.ones(6, 10, dtype=bool)
-    wanted = Targets(boxes, classes, torch.zeros(6, 4, 5), classes > 99, 0 * boxes, every_class, torch.ones(6))
+    wanted = Targets(boxes, classes, torch.zeros(6, 4, 5), classes > 99, 0 * boxes, every_class)
     loss = detection_loss(HEAD, logits, cells, wanted)
     parts = torch.stack([loss.overlap, loss.classes, loss.distribution])
     torch.testing.assert_close(parts, theirs["parts"], rtol=1e-4, atol=0)
@@ -169,9 +169,9 @@ def test_an_upright_label_bounds_a_rectangle_alike_at_any_turn():
         return _against_bounds(torch.tensor([[9, 7, length, width, tilt + turn]]), torch.tensor([[9, 7, 20, 10, turn]]))
 
     for turn in (0.0, 0.7, 2.0):
-        assert loss(19, 9, 0, turn) == pytest.approx(0, abs=1e-5)
-        assert loss(9, 9, 0, turn) == pytest.approx(math.log(18 / 9) / 2, abs=1e-5)
-        assert loss(19, 15, 0, turn) == pytest.approx(math.log(15 / 10) / 2, abs=1e-5)
-        assert loss(19, 9, math.pi / 2, turn) == pytest.approx((math.log(18 / 9) + math.log(19 / 10)) / 2, abs=1e-5)
+        assert loss(20, 10, 0, turn) == pytest.approx(0, abs=1e-5)
+        assert loss(10, 10, 0, turn) == pytest.approx(math.log(20 / 10) / 2, abs=1e-5)
+        assert loss(20, 15, 0, turn) == pytest.approx(math.log(15 / 10) / 2, abs=1e-5)
+        assert loss(20, 10, math.pi / 2, turn) == pytest.approx(math.log(20 / 10), abs=1e-5)
     diagonal, square = torch.tensor([[0, 0, 22, 9, math.pi / 4]]), torch.tensor([[0, 0, 18, 18, 0.0]])
     assert _against_bounds(diagonal, square) == pytest.approx(0, abs=1e-5)  # though its corners span 22
