@@ -66,6 +66,7 @@ def join_replicas() -> Iterator[Replicas]:
         distributed.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo", timeout=PATIENCE)
     try:
         yield Replicas(distributed.get_rank(), distributed.get_world_size(), int(os.environ.get("LOCAL_RANK", "0")))
+        distributed.barrier()  # lets gloo's threads free the last tensors; doing so as Python exits would abort it
     finally:
         if own_group:
             distributed.destroy_process_group()
