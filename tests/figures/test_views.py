@@ -98,18 +98,20 @@ def test_a_partial_sheet_holds_some_of_the_final_points(digits, picture, monkeyp
 
 
 @pytest.mark.parametrize("view", [name for name, view in VIEWS.items() if view.sweeps])
-def test_two_sides_run_at_once_can_be_cancelled_and_give_what_each_gives_alone(digits, picture, view, monkeypatch):
+def test_two_sides_run_at_once_can_be_cancelled_and_give_what_they_give_in_turn(digits, picture, view, monkeypatch):
     def cancel(done, total):
         raise InterruptedError
 
     monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
     with pytest.raises(InterruptedError):
         eqyolo.look_inside(digits, picture, view, progress=cancel)
-    together, alone = (eqyolo.look_inside(models, picture, view).arrays for models in (digits, digits[0]))
-    numbers = [key for key in alone if f"left/{key}" in together and alone[key].dtype.kind == "f"]
-    assert numbers
+    together = eqyolo.look_inside(digits, picture, view).arrays
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    in_turn = eqyolo.look_inside(digits, picture, view).arrays
+    numbers = [key for key in in_turn if in_turn[key].dtype.kind == "f"]
+    assert {"left", "right"} <= {key.partition("/")[0] for key in numbers}
     for key in numbers:
-        np.testing.assert_allclose(together[f"left/{key}"], alone[key], atol=1e-3)
+        np.testing.assert_allclose(together[key], in_turn[key], atol=1e-4)
 
 
 def test_the_two_models_passes_round_the_circle_overlap(digits, picture, monkeypatch):

@@ -104,6 +104,15 @@ def preface(name: str, subjects: Sequence[Subject]) -> Sheet:
     return Sheet(view.title, f"Working out {view.summary}.", [], {}, facts, complete=False)
 
 
+def _on_a_half_each(subjects: dict[int, Subject]) -> dict[int, Subject] | None:
+    """Return two subjects with each model on half the cores, or None unless there are two that can run so."""
+    if len(subjects) != 2:
+        return None
+    models = {side: on_half_the_cores(subject.model) for side, subject in subjects.items()}
+    paired = {side: replace(subjects[side], model=model) for side, model in models.items() if model}
+    return paired if len(paired) == 2 else None
+
+
 def draw_view(
     name: str,
     subjects: Sequence[Subject],
@@ -131,12 +140,8 @@ def draw_view(
     turns = [subject.turns if "turns" in view.follows else 1 for subject in subjects]
     if view.follows and any(subject.turns > turns[side] for side, subject in able.items()):
         remarks.append("This view shows one pass, without test-time rotation.")
-    halved = [on_half_the_cores(subject.model) for subject in able.values() if view.sweeps and len(able) == 2]
-    if at_once := bool(halved) and all(halved):
-        able = {
-            side: replace(each, model=model)
-            for (side, each), model in zip(able.items(), filter(None, halved), strict=True)
-        }
+    paired = _on_a_half_each(able) if view.sweeps else None
+    able, at_once = paired or able, paired is not None
     request = ViewRequest(view, able, model_names(models, turns), options, remarks, progress, partial, at_once)
     module, _, function = view.function.partition(".")
     sheet = request.finish(getattr(import_module(f"{__package__}.{module}"), function)(request))
