@@ -17,12 +17,16 @@ export const frameListeners = [];
 let changes = null;
 let inFlight = false;
 let serial = 0;
+let keptUntil = 0;
 
 /** Names this tab, and orders its requests, so that Python can ignore one that a newer one has overtaken. */
 export const ticket = () => ({ tab: state.tab, serial: ++serial });
 export const pending = (name) => changes?.[name];
 
-export function setStatus(text = "") {
+/** Each frame clears the status, so a notice says for how many milliseconds it must stay. */
+export function setStatus(text = "", stay = 0) {
+  if (!text && Date.now() < keptUntil) return;
+  keptUntil = Date.now() + stay;
   if (find("#status").textContent !== text) find("#status").textContent = text;
 }
 

@@ -3,6 +3,7 @@
 import { effects, setStatus, ticket } from "./connection.js";
 import { create, find } from "./dom.js";
 
+const NOTICE_MILLISECONDS = 3000;
 const UNWANTED = /(^|\/)\.|\.(pt|cache|zip|npy|mp4|onnx|safetensors)$/i;
 const chosen = new Map(); // by the first file's size and name: the ticket of the moment of choosing, and the files' paths
 
@@ -49,7 +50,7 @@ export function startFiles() {
   for (const type of ["paste", "drop"]) addEventListener(type, takeFiles);
   addEventListener("dragover", (event) => event.preventDefault());
   effects.copy = () => {
-    const say = (text) => () => setStatus(text);
+    const say = (text) => () => setStatus(text, NOTICE_MILLISECONDS);
     const copying = navigator.clipboard?.writeText(location.href) ?? Promise.reject();
     copying.then(say("Link copied."), say("The link is in the address bar."));
   };

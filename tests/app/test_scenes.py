@@ -1,5 +1,6 @@
 import base64
 import re
+import time
 from importlib.resources import files
 
 import cv2
@@ -95,6 +96,18 @@ def test_a_photo_opens_at_the_scale_of_its_cars_and_a_portrait_whole(page, aeria
     assert zoom_of(page) <= 1
     expect(page.locator("#notices")).to_contain_text("trained to find cars")
     expect(page.get_by_role("button", name="Download YOLOv8n")).to_be_visible()
+
+
+def test_the_notice_of_a_copied_link_outlasts_the_next_frames_but_not_for_ever(visit):
+    page = visit("#scene=digits", permissions=["clipboard-write"])
+    page.clock.set_fixed_time(now := time.time())
+    page.get_by_role("button", name="Copy link").click()
+    expect(page.locator("#status")).to_have_text("Link copied.")
+    turn(page, 20)
+    assert page.locator("#status").inner_text() == "Link copied."
+    page.clock.set_fixed_time(now + 10)
+    turn(page, 40)
+    expect(page.locator("#status")).to_have_text("")
 
 
 def test_the_window_zooms_and_moves_and_a_link_copied_after_a_drag_is_exact(visit, aerial_photo, shipped):
