@@ -16,7 +16,7 @@ from eqyolo.geometry.boxes import box_length
 from eqyolo.inference.canvas import Window
 
 RIMS = (8, 12)  # the context to try round an object, in cells of the coarsest grid: 256 and 384 px at stride 32
-MAX_LOGIT_ERROR = 0.01  # which moves no score by more than 0.0025
+MAX_ERROR = 0.01  # in a logit, which moves no score by more than 0.0025, and in a box's distances, in cells
 MIN_SAVING = 0.2  # of the pixels
 
 
@@ -41,14 +41,16 @@ def _sufficient_reach(subject: Subject) -> int | None:
         part = replace(subject, reach=round(rim * subject.model.lattice + box_length(subject.canvas_box) / 2))
         if math.prod(part.window.size) > (1 - MIN_SAVING) * math.prod(subject.window.size):
             break
-        if part.cell == subject.cell and abs(_logit(part) - _logit(subject)) <= MAX_LOGIT_ERROR:
+        if part.cell == subject.cell and np.abs(_outputs(part) - _outputs(subject)).max() <= MAX_ERROR:
             return part.reach
     return None
 
 
-def _logit(subject: Subject) -> float:
-    score = min(max(float(subject.observation.best_scores[subject.index]), 1e-4), 1 - 1e-4)
-    return math.log(score / (1 - score))
+def _outputs(subject: Subject) -> Float[np.ndarray, " output"]:
+    """Return the cell's best logit and its distances. One number alone may agree by chance."""
+    observation, index = subject.observation, subject.index
+    score = min(max(float(observation.best_scores[index]), 1e-4), 1 - 1e-4)
+    return np.append(observation.distances[:4, index], math.log(score / (1 - score)))
 
 
 def padded(maps: Float[np.ndarray, "*any row col"], inner: Window, outer: Window, fill: float = 0) -> np.ndarray:

@@ -49,7 +49,6 @@ def test_a_shift_and_a_deletion_agree_with_whole_passes(car):
 
 def test_a_window_that_changes_the_answer_is_not_used(car, monkeypatch):
     monkeypatch.setattr(cropping, "RIMS", (0.1,))
-    monkeypatch.setattr(cropping, "MAX_LOGIT_ERROR", 1e-4)  # so that two answers do not agree by chance
     subject = replace(car, class_name=car.label)  # which no cache knows
     assert cropped(subject) is subject
 
