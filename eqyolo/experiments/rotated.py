@@ -14,8 +14,8 @@ from eqyolo.models.architecture import KIND_TITLES, Kind
 from eqyolo.training.recipe import Recipe
 
 KINDS: tuple[Kind, ...] = ("yolo", "eq")
-STEPS = 5000
-LABEL_STEPS = 2000
+STEPS = 2800  # about 20 minutes of one core; both experiments take it, so they share the runs on all labels
+DIGIT_STEPS = 2000
 FRACTIONS = (0.03, 0.15, 1.0)
 DIGIT_FRACTIONS = (0.1, 1 / 3, 1.0)
 
@@ -66,7 +66,7 @@ def accuracy_by_labels(lab: Lab) -> list[Table]:
         return _digit_counts(lab)
     test, rows = lab.test_split(), []
     for fraction in FRACTIONS:
-        recipes = [Recipe(kind, steps=LABEL_STEPS, fraction=fraction, oriented=test.oriented) for kind in KINDS]
+        recipes = [Recipe(kind, steps=STEPS, fraction=fraction, oriented=test.oriented) for kind in KINDS]
         runs = [lab.runs(lab.own_data, recipe, _measure_on(test)) for recipe in recipes]
         scores = [spread(own, f"{name}/ap50_95") for name in test.class_names for own in runs]
         rows.append([spread(runs[0], "objects", 0), *scores])
@@ -79,7 +79,7 @@ def _digit_counts(lab: Lab) -> list[Table]:
     classes, per_class = glyphs("train").shape[:2]
     rows = []
     for fraction in DIGIT_FRACTIONS:
-        recipe = replace(digits.EQ, steps=LABEL_STEPS, fraction=fraction, turns="full", mirrors=False)
+        recipe = replace(digits.EQ, steps=DIGIT_STEPS, fraction=fraction, turns="full", mirrors=False)
         runs = [lab.runs(OD_MNIST, replace(recipe, arch=kind), digits.measure) for kind in KINDS]
         rows.append([f"{classes * round(fraction * per_class):,}", *(spread(own, "ap50") for own in runs)])
     return [Table("mAP50 against the number of labelled digits", ("labelled digits", "YOLOv8", "Eq-YOLO"), rows)]
