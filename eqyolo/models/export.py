@@ -17,10 +17,11 @@ from eqyolo.geometry.decode import boxes_from_distances, place_rectangles
 from eqyolo.models.checkpoint import Checkpoint, Conventions
 from eqyolo.models.network import Network
 from eqyolo.models.onnx_graph import INPUT, Graph
-from eqyolo.models.onnx_rewrites import REWRITES
+from eqyolo.models.onnx_rewrites import PORTABLE_REWRITES
 from eqyolo.models.onnx_tracer import Tracer
 
 OUTPUT = "output0"
+USUAL_INPUT = (640, 640)  # older releases of Ultralytics refuse a file that states no size
 FORMAT_KEY = "eqyolo_format"
 FORMAT_VERSION = 2  # version 1 has no such key, is upright, and has strides 8, 16 and 32
 
@@ -96,7 +97,7 @@ def _metadata(model: Exportable | Checkpoint, network: Network) -> dict[str, str
         "names": dict(enumerate(model.class_names)),
         "task": "obb" if network.oriented else "detect",
         "stride": network.lattice,
-        "imgsz": model.conventions.letterbox and list(model.conventions.letterbox),
+        "imgsz": list(model.conventions.letterbox or USUAL_INPUT),
         "batch": 1,
         "args": {"dynamic": True},
     }
@@ -106,6 +107,7 @@ def _metadata(model: Exportable | Checkpoint, network: Network) -> dict[str, str
         "strides": list(network.strides),
         "fill": model.conventions.fill,
         "scale": model.conventions.scale,
+        "letterbox": repr(model.conventions.letterbox),
         "object_size": model.object_size,
         "nms_free": network.end_to_end,
     }
@@ -129,7 +131,7 @@ def _graph_of(network: Network, fill: int) -> ModelProto:
     example = network.example()
     count = sum(example[0, 0].numel() // stride**2 for stride in network.strides)
     inputs = {padded: example, graph.add("Sub", centres, origin): torch.zeros(count, 2), strides: torch.ones(count, 1)}
-    with Tracer(graph, inputs, REWRITES) as tracer:
+    with Tracer(graph, inputs, PORTABLE_REWRITES) as tracer:
         output = _as_yolo_output(network, *inputs.values())
     return graph.model({OUTPUT: (tracer.name_of(output), ["batch", output.shape[1], "cells"])})
 

@@ -108,10 +108,6 @@ def logsumexp_by_parts(call: Call, origin: Origin) -> Tensor | None:
     return _exp(call.args[0]).sum(*call.args[1:], **call.kwargs).log()
 
 
-REWRITES: tuple[Rewrite, ...] = (
-    convolve_chunks_apart,
-    convolve_before_upsampling,
-    convolve_within_band,
-    expect_without_softmax,
-    logsumexp_by_parts,
-)
+# Users convert an export to half precision, where a bare exponential overflows from a logit of 11.
+PORTABLE_REWRITES: tuple[Rewrite, ...] = (convolve_chunks_apart, convolve_before_upsampling, convolve_within_band)
+REWRITES = (*PORTABLE_REWRITES, expect_without_softmax, logsumexp_by_parts)

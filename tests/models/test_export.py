@@ -40,6 +40,7 @@ def test_the_file_declares_its_shapes_and_class_names(exported):
     assert json.loads(metadata["class_names"]) == list("0123456789")
     assert ast.literal_eval(metadata["names"]) == dict(enumerate("0123456789"))
     assert (metadata["eqyolo_format"], metadata["task"]) == ("2", "detect")
+    assert (metadata["imgsz"], metadata["letterbox"]) == ("[640, 640]", "None")
 
 
 @pytest.mark.parametrize(("height", "width", "batch"), [(128, 128, 1), (134, 134, 3), (96, 130, 2)])
@@ -62,6 +63,18 @@ def test_an_odd_side_is_padded_at_the_right_and_bottom(exported, digit_scene):
         run(session, [picture]), run(session, [np.pad(picture, [(0, 1), (0, 1), (0, 0)])]), strict=True
     ):
         np.testing.assert_allclose(odd, even, atol=1e-4)
+
+
+def test_every_value_inside_an_export_fits_half_precision(shipped, digit_scene, tmp_path):
+    eqyolo.export_onnx(shipped("digits-eq"), tmp_path / "digits.onnx")
+    model = onnx.load(tmp_path / "digits.onnx")
+    model.graph.output.extend(onnx.ValueInfoProto(name=node.output[0]) for node in model.graph.node[:-1])
+    values = cpu_session(model.SerializeToString()).run(None, {"images": as_batch([digit_scene.read()]).numpy()})
+    scores = values[0][:, 4:]  # their 1 / (1 + exp(-x)) is still right where exp overflows
+    assert (
+        max(np.abs(each).max() for each in values if each.dtype == np.float32 and each.shape != scores.shape)
+        < np.finfo(np.float16).max
+    )
 
 
 def oriented_eq_yolo():

@@ -155,7 +155,9 @@ def _described(model: onnx.ModelProto, metadata: dict[str, str], name: str, fing
         raise ValueError(f"its input is {batch} × {width}×{height}, off its stride or over {MAX_INPUT_SIDE} px a side")
 
     ours = "class_names" in metadata
-    letterbox = None if ours and "imgsz" not in metadata else fixed or _literal(metadata["imgsz"])
+    # Our version 1 has no `letterbox`, and states `imgsz` only where that is one.
+    stated = metadata.get("letterbox", metadata.get("imgsz", "None")) if ours else metadata["imgsz"]
+    letterbox = None if stated == "None" else fixed or _literal(stated)
     conventions = (OwnNms if metadata.get("nms_free") == "True" else Conventions)(
         int(metadata["fill"]) if ours else GREY,
         float(metadata["scale"]) if ours else 1.0,
