@@ -6,11 +6,10 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import count
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import cv2
 import numpy as np
@@ -39,6 +38,18 @@ class Timing:
     large: float
 
 
+class Given(NamedTuple):
+    """A model to time, and what a command calls it."""
+
+    source: str
+    model: Model
+
+    @classmethod
+    def of(cls, source: str) -> "Given":
+        """Load a model as `--model` does."""
+        return cls(source, eqyolo.load(source))
+
+
 def survey_picture(size: tuple[int, int], seed: int = 0) -> Picture:
     """Return the aerial sample at the models' scale, turned by a seeded angle and mirrored out to this size."""
     sample, angle = aerial_sample(), np.random.default_rng(seed).uniform(0, 360)
@@ -53,8 +64,8 @@ def _on_both_sizes(work: Callable[[Picture], object], rounds: int) -> list[float
     return [statistics.median(seconds_of(partial(work, picture)) for picture in each) for each in pictures]
 
 
-def models(rounds: int, sources: Sequence[str]) -> Iterator[Timing]:
-    """`detect` with each kind of model. Ultralytics' files are among them only if `sources` names one."""
+def models(rounds: int, given: Sequence[Given]) -> Iterator[Timing]:
+    """`detect` with each kind of model. Ultralytics' files are among them only if one is `given`."""
     own = eqyolo.load(PAIR[1])
 
     def predict(rgb: Picture) -> tuple[np.ndarray, ...]:
@@ -62,19 +73,25 @@ def models(rounds: int, sources: Sequence[str]) -> Iterator[Timing]:
         return found.boxes, found.scores, found.classes
 
     with tempfile.TemporaryDirectory() as folder:
-        eqyolo.export_onnx(own, exported := Path(folder, "aerial-eq.onnx"))
-        others = [eqyolo.load(source) for source in ("aerial-eq-fast", PAIR[0], str(exported), *sources)]
-    for model in (own, *others, eqyolo.wrap(predict, own.class_names, "aerial-eq in a function")):
+        exported = Path(folder, "aerial-eq.onnx")
+        writing = seconds_of(partial(eqyolo.export_onnx, own, exported))
+        others = [eqyolo.load(source) for source in ("aerial-eq-fast", PAIR[0], str(exported))]
+    wrapped = eqyolo.wrap(predict, own.class_names, "aerial-eq in a function")
+    for model in (own, *others, wrapped, *(each.model for each in given)):
         model.detect(survey_picture(SIZES[0]))
         yield Timing(f"detect, {model.name}", "Python", *_on_both_sizes(model.detect, rounds))
     for name, work in (("at 30°", partial(own.detect, angle=30)), ("with 4 turns", partial(own.detect, turns=4))):
         yield Timing(f"detect {name}", "Python", *_on_both_sizes(work, rounds))
     yield Timing("best_scale", "Python", *_on_both_sizes(partial(eqyolo.best_scale, own), 1))
+    with _data_sets(own) as folders:
+        seconds = [seconds_of(partial(eqyolo.evaluate, own, eqyolo.open_dataset(folder))) for folder in folders]
+    yield Timing(f"evaluate, {PICTURES_IN_A_SET} pictures", "Python", *seconds)
+    yield Timing("export_onnx", "Python", writing, writing)
 
 
-def views(rounds: int, sources: Sequence[str]) -> Iterator[Timing]:
+def views(rounds: int, given: Sequence[Given]) -> Iterator[Timing]:
     """Each view of two models at 30°, once."""
-    pair: list[Model] = [eqyolo.load(source) for source in (*PAIR, *sources)[-2:]]
+    pair = [*map(eqyolo.load, PAIR), *(each.model for each in given)][-2:]
     eqyolo.look_inside(pair, survey_picture(SIZES[0]), "circle")  # the first pass builds the runtime
     for name, view in VIEWS.items():
         if not all(map(view.why_not, pair)):
@@ -84,44 +101,53 @@ def views(rounds: int, sources: Sequence[str]) -> Iterator[Timing]:
 
 
 @contextmanager
-def _data_sets() -> Iterator[list[Path]]:
-    """Yield a YOLO-OBB folder for each size, labelled by a shipped model."""
+def _data_sets(model: Model) -> Iterator[list[Path]]:
+    """Yield a YOLO-OBB folder for each size. A shipped model labels the vehicles, all as the first class of `model`."""
     from eqyolo.inference.oriented import obb_label_text
 
-    model = eqyolo.load(PAIR[1])
+    labeller = eqyolo.load(PAIR[1])
     with tempfile.TemporaryDirectory() as root:
         folders = [Path(root, str(size[0])) for size in SIZES]
         for folder, size in zip(folders, SIZES, strict=True):
             folder.mkdir()
-            (folder / "classes.txt").write_text("\n".join(model.class_names))
+            (folder / "classes.txt").write_text(model.class_names[0], "utf-8")
             for seed in range(PICTURES_IN_A_SET):
-                picture = survey_picture(size, seed)
+                found = labeller.detect(picture := survey_picture(size, seed))
                 Image.fromarray(picture).save(folder / f"{seed}.jpg", quality=95)
-                (folder / f"{seed}.txt").write_text(obb_label_text(model.detect(picture)))
+                (folder / f"{seed}.txt").write_text(obb_label_text(replace(found, classes=0 * found.classes)))
         yield folders
 
 
-def commands(rounds: int, sources: Sequence[str]) -> Iterator[Timing]:
-    """Each command from a cold start, once."""
-    model, runs = ("--model", (*PAIR, *sources)[-1]), count()
-    each = {
+def commands(rounds: int, given: Sequence[Given]) -> Iterator[Timing]:
+    """Each command from a cold start, once, with each model that is `given` or else with `aerial-eq`."""
+    own = Given.of(PAIR[1])
+    once = {
         "--help": "--help",
-        "detect": "detect {data}/0.jpg --json",
-        "detect --out": "detect {data}/0.jpg --out {out}",
-        "explain": "explain {data}/0.jpg --out {out}",
-        f"eval, {PICTURES_IN_A_SET} pictures": "eval --data {data}",
-        f"audit, {PICTURES_IN_A_SET} pictures, --step 45": "audit --data {data} --step 45 --out {out}",
-        "export": "export --out {out}.onnx",
         "train, 10 steps": "train --data {data} --arch eq --steps 10 --out {out}",
+        "reproduce looks": "reproduce looks --data {data} --model aerial-eq --out {out}",
     }
-    with _data_sets() as folders:
-        for name, line in each.items():
-            seconds = []
-            for folder in folders:
-                words = [word.format(data=folder, out=folder.parent / f"out{next(runs)}") for word in line.split()]
-                command = [*COMMAND, *words, *(() if words[0] in ("--help", "train") else model)]
-                seconds.append(seconds_of(partial(_run, command)))
-            yield Timing(name, "command line", *seconds)
+    yield from _time_commands(own.model, once)
+    for source, model in given or [own]:
+        served = [name for name, view in VIEWS.items() if not view.why_not(model)]
+        lines = {
+            "detect": "detect {data}/0.jpg --json",
+            "detect --out": "detect {data}/0.jpg --out {out}",
+            **{f"explain {name}": f"explain {{data}}/0.jpg --view {name} --out {{out}}" for name in served},
+            f"eval of {PICTURES_IN_A_SET} pictures": "eval --data {data}",
+            f"audit of {PICTURES_IN_A_SET} pictures, --step 45": "audit --data {data} --step 45 --out {out}",
+            **({"export": "export --out {out}.onnx"} if model.network else {}),
+        }
+        named = {f"{name}, {model.name}": line for name, line in lines.items()}
+        yield from _time_commands(model, named, "--model", source)
+
+
+def _time_commands(model: Model, lines: dict[str, str], *last: str) -> Iterator[Timing]:
+    with _data_sets(model) as folders:
+        for index, (name, line) in enumerate(lines.items()):
+            filled = [[word.format(data=each, out=f"{each}-{index}") for word in line.split()] for each in folders]
+            yield Timing(
+                name, "command line", *(seconds_of(partial(_run, [*COMMAND, *each, *last])) for each in filled)
+            )
 
 
 def _run(command: Sequence[str]) -> None:
@@ -130,28 +156,29 @@ def _run(command: Sequence[str]) -> None:
         raise eqyolo.EqyoloError(f"`{' '.join(command[2:])}` failed: {done.stderr.strip()[-300:]}")
 
 
-def page(rounds: int, sources: Sequence[str]) -> Iterator[Timing]:
+def page(rounds: int, given: Sequence[Given]) -> Iterator[Timing]:
     """The app's server, through its API. tests/benchmarks/page.py times the browser's part."""
     from gradio_client import Client, handle_file
 
     with (
-        _data_sets() as folders,
+        _data_sets(eqyolo.load(PAIR[1])) as folders,
         subprocess.Popen([*COMMAND, "app", "--port", "0"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as app,
     ):
         try:
             assert app.stdout is not None
             client = Client(app.stdout.readline().decode().strip(), verbose=False, analytics_enabled=False)
 
-            def detect(folder: Path, angle: int) -> None:
-                client.predict(handle_file(folder / "0.jpg"), PAIR[1], angle, api_name="/detect")
+            def detect(folder: Path, model: str, angle: int) -> None:
+                client.predict(handle_file(folder / "0.jpg"), model, angle, api_name="/detect")
 
-            detect(folders[0], 0)
-            seconds = [
-                statistics.median(seconds_of(partial(detect, folder, angle + 1)) for angle in range(rounds))
-                for folder in folders
-            ]
+            for model in (*PAIR, "aerial-eq-fast"):
+                detect(folders[0], model, 0)
+                seconds = [
+                    statistics.median(seconds_of(partial(detect, folder, model, angle + 1)) for angle in range(rounds))
+                    for folder in folders
+                ]
+                yield Timing(f"upload and /detect, {model}", "page", *seconds)
             client.close()
-            yield Timing("upload and /detect", "page", *seconds)
         finally:
             app.terminate()
 

@@ -28,9 +28,10 @@ def bench(
 
     import eqyolo
     from eqyolo.bench.comparisons import COMPARISONS
-    from eqyolo.bench.survey import SIZES, SURVEYS
+    from eqyolo.bench.survey import SIZES, SURVEYS, Given
     from eqyolo.explain.costs import layer_costs
 
+    given = [Given.of(source) for source in model or ()]  # a wrong name must not wait until the end
     comparisons: list[dict[str, Any]] = []
     timings: list[dict[str, Any]] = []
     layers = {}
@@ -40,7 +41,7 @@ def bench(
             models = [eqyolo.load(name) for name in ("aerial-yolo", "aerial-eq", "aerial-eq-fast")]
             layers = dict(zip((each.name for each in models), layer_costs(models, rounds), strict=True))
         elif part in SURVEYS:
-            timings += map(asdict, SURVEYS[part](rounds, model or ()))
+            timings += map(asdict, SURVEYS[part](rounds, given))
         else:
             if part == "train":
                 keep_freed_memory()

@@ -39,5 +39,28 @@ def test_every_part_runs_and_the_layers_add_up_to_the_model(cli, shipped, monkey
         assert [cost["layer"] for cost in costs] == [*shipped(name).network.layers, "head8", "head16", "head32"]
         assert sum(cost["parameters"] for cost in costs) == shipped(name).parameter_count
     timed = {row["what"] for row in report["timings"]}
-    assert {f"view {name}" for name in VIEWS} | {"detect, aerial-eq.onnx", "upload and /detect"} < timed
-    assert codes == dict.fromkeys(["--help", "detect", "explain", "eval", "audit", "export", "train"], 0)
+    assert {f"view {name}" for name in VIEWS} | {"detect, aerial-eq.onnx", "upload and /detect, aerial-eq-fast"} < timed
+    assert {f"explain {name}, aerial-eq" for name in VIEWS} < timed
+    assert codes == dict.fromkeys(["--help", "detect", "explain", "eval", "audit", "export", "train", "reproduce"], 0)
+
+
+def test_a_users_model_is_timed_in_the_commands_that_it_can_serve(cli, monkeypatch, tmp_path):
+    (tmp_path / "own.py").write_text(
+        "import eqyolo\nmodel = eqyolo.wrap(lambda rgb: ([[9, 9, 40, 30]], [0.9], [0]), ['grain'], 'mine')"
+    )
+    monkeypatch.setattr(survey, "SIZES", ((224, 192), (225, 193)))
+    monkeypatch.setattr(survey, "PICTURES_IN_A_SET", 1)
+    outcomes = {}
+
+    def run_here(words):
+        if words[-1].endswith(":model") and words[3] not in outcomes:
+            outcomes[words[3]] = cli(*words[3:])
+
+    monkeypatch.setattr(survey, "_run", run_here)
+    result = cli("bench", "--only", "commands", "--model", f"{tmp_path / 'own.py'}:model", "--json")
+    assert {name: each.code for name, each in outcomes.items()} == {"detect": 0, "explain": 0, "eval": 0, "audit": 0}
+    timed = {row["what"] for row in json.loads(result.out)["timings"]}
+    assert "explain circle, mine" in timed and "explain saliency, mine" not in timed
+
+    refused = cli("bench", "--model", "nowhere.pt")
+    assert refused.code and "nowhere.pt" in refused.err and "Timing" not in refused.err
