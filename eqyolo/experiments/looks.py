@@ -48,7 +48,7 @@ def cell_findings(lab: Lab) -> list[Table]:
     family = "digits" if dataset.source == OD_MNIST else "aerial"
     firing, shapes = [], []
     for name in lab.models or [f"{family}-yolo", f"{family}-eq"]:
-        subjects = _found_objects(load(name), dataset)
+        subjects = _found_objects(load(name, lab.device), dataset)
         if not subjects:
             raise EqyoloError(f"{name} finds none of the objects in {dataset.source}.")
         counts = np.array(

@@ -6,11 +6,13 @@ from dataclasses import replace
 from eqyolo.data.dataset import Dataset
 from eqyolo.data.digits import OD_MNIST, glyphs
 from eqyolo.errors import EqyoloError
-from eqyolo.evaluation.evaluate import evaluate
+from eqyolo.evaluation.evaluate import evaluate, label_counts
 from eqyolo.experiments import digits
 from eqyolo.experiments.lab import Figures, Lab, Table, spread
 from eqyolo.inference.model import Model
 from eqyolo.models.architecture import KIND_TITLES, Kind
+from eqyolo.training.feed import open_feed
+from eqyolo.training.polarity import has_both_polarities
 from eqyolo.training.recipe import Recipe
 
 KINDS: tuple[Kind, ...] = ("yolo", "eq")
@@ -18,6 +20,10 @@ STEPS = 2800  # about 20 minutes of one core; both experiments take it, so they 
 DIGIT_STEPS = 2000
 FRACTIONS = (0.03, 0.15, 1.0)
 DIGIT_FRACTIONS = (0.1, 1 / 3, 1.0)
+
+
+def _labelled_classes(test: Dataset) -> list[str]:
+    return [name for name, count in zip(test.class_names, label_counts(test), strict=True) if count]
 
 
 def _measure_on(test: Dataset) -> Callable[[Model], Figures]:
@@ -38,7 +44,7 @@ def from_scratch(lab: Lab) -> list[Table]:
     runs = [lab.runs(lab.own_data, Recipe(kind, steps=STEPS, oriented=True), _measure_on(test)) for kind in KINDS]
     by_class = [
         [name, KIND_TITLES[kind], spread(own, f"{name}/ap50"), spread(own, f"{name}/ap50_95")]
-        for name in test.class_names
+        for name in _labelled_classes(test)
         for kind, own in zip(KINDS, runs, strict=True)
     ]
     steps = [figure.removeprefix("seconds/") for figure in runs[0][0] if figure.startswith("seconds/")]
@@ -65,12 +71,17 @@ def accuracy_by_labels(lab: Lab) -> list[Table]:
     if lab.data in (None, OD_MNIST):
         return _digit_counts(lab)
     test, rows = lab.test_split(), []
+    whole = Recipe("eq", steps=STEPS, oriented=test.oriented)
+    feed = open_feed([lab.own_data], whole)  # a share would choose its own scale, and then two things would differ
+    part = replace(
+        whole, scale=feed.recipe.scale, crop=feed.recipe.crop, invert=has_both_polarities(feed.sets[0].training)
+    )
     for fraction in FRACTIONS:
-        recipes = [Recipe(kind, steps=STEPS, fraction=fraction, oriented=test.oriented) for kind in KINDS]
-        runs = [lab.runs(lab.own_data, recipe, _measure_on(test)) for recipe in recipes]
-        scores = [spread(own, f"{name}/ap50_95") for name in test.class_names for own in runs]
+        recipe = whole if fraction == 1 else replace(part, fraction=fraction)
+        runs = [lab.runs(lab.own_data, replace(recipe, arch=kind), _measure_on(test)) for kind in KINDS]
+        scores = [spread(own, f"{name}/ap50_95") for name in _labelled_classes(test) for own in runs]
         rows.append([spread(runs[0], "objects", 0), *scores])
-    headings = [f"{name}, {KIND_TITLES[kind]}" for name in test.class_names for kind in KINDS]
+    headings = [f"{name}, {KIND_TITLES[kind]}" for name in _labelled_classes(test) for kind in KINDS]
     return [Table(f"AP50-95 on the {test.split} split against the number of labels", ("labels", *headings), rows)]
 
 

@@ -106,7 +106,8 @@ def open_feed(
         backgrounds: A folder of pictures that hold no object.
         reading: Further arguments of `open_dataset`.
     """
-    digits = list(sources) == [OD_MNIST]
+    are_digits = [source == OD_MNIST for source in sources]
+    digits = are_digits == [True]
     # Digits are drawn afresh for every scene, unless the run needs them resized or renamed.
     generated = digits and not classes and recipe.scale in (None, 1) and (not start or _unscaled(start.conventions))
     if generated:
@@ -115,7 +116,7 @@ def open_feed(
     sizing = choose_sizing(sets, recipe, start, fill=0 if digits else GREY)
     notes = list(sizing.notes)
     # A digit's outline serves to keep its upright box tight. It has no long side to speak of.
-    outlined = [each.training.oriented and not digits for each in sets]
+    outlined = [each.training.oriented and not digit for each, digit in zip(sets, are_digits, strict=True)]
     already_oriented = start is not None and start.detector.architecture.oriented
     too_short = start is not None and recipe.peak_rate * recipe.steps < LEAST_LEARNING
     if too_short and recipe.oriented is None and any(outlined) and not already_oriented:
@@ -125,14 +126,16 @@ def open_feed(
         recipe,
         crop=sizing.crop,
         scale=sizing.scales[0],
-        mirrors=not digits if recipe.mirrors is None else recipe.mirrors,
+        mirrors=not any(are_digits) if recipe.mirrors is None else recipe.mirrors,
         oriented=any(outlined) or already_oriented if recipe.oriented is None else recipe.oriented,
-        clutter=digits if recipe.clutter is None else recipe.clutter,
+        clutter=any(are_digits) if recipe.clutter is None else recipe.clutter,
     )
     if recipe.oriented and not already_oriented and not any(each.training.oriented for each in sets):
         raise EqyoloError("--oriented needs labels with corners or polygons, and these are upright boxes.")
 
-    usual_turns = ["none" if digits else "full" if exact else "quarter" for exact in outlined]
+    usual_turns = [
+        "none" if digit else "full" if exact else "quarter" for digit, exact in zip(are_digits, outlined, strict=True)
+    ]
     turns = [Turns.parse(recipe.turns or usual, bool(recipe.mirrors)) for usual in usual_turns]
     if len(set(usual_turns)) == 1:
         recipe = replace(recipe, turns=recipe.turns or usual_turns[0])

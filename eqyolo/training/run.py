@@ -176,9 +176,9 @@ class _Run:
             progress(step + 1, recipe.steps)
         if replicas.leads:
             save_checkpoint(self._checkpoint(), self.out)
+            save_curves(history, self.out)
             resume_path(self.out).unlink(missing_ok=True)
             remove_partials(resume_path(self.out))
-            save_curves(history, self.out)
             say(f"Wrote {self.out}. The loss went from {history.losses[0]:.2f} to {history.losses[-1]:.2f}.")
 
     def _validate(self, say: Say) -> None:

@@ -36,6 +36,8 @@ def test_experiments_share_their_runs_and_keep_their_tables(reproduce, tmp_path,
     assert [line.split(" | ")[0] for line in labels.out.splitlines()[4:]] == ["| 20", "| 40"]
     records = sorted((tmp_path / "runs").glob("*.json"))
     assert len(records) == 4
+    shares = [recipe for path in records if (recipe := json.loads(path.read_text())["recipe"])["fraction"] < 1]
+    assert [(each["scale"], each["crop"]) for each in shares] == [(1.5, 128)] * 2  # as all the labels choose
 
     monkeypatch.setattr(lab, "train", None)  # nothing below may train
     assert reproduce("labels").out == labels.out

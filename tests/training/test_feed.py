@@ -50,6 +50,12 @@ def test_a_scene_does_not_depend_on_how_the_batch_is_shared():
     assert not torch.equal(feed.batch(4, range(2))[0], feed.batch(6, range(2))[0])
 
 
+def test_digits_stay_upright_and_unmirrored_beside_another_data_set(tmp_path):
+    feed = open_feed(["od-mnist", write_bars(tmp_path, oriented=False)], Recipe("eq"))
+    assert [each.turns for each in feed.scenes] == [Turns.parse("none", False), Turns.parse("quarter", False)]
+    assert not feed.recipe.oriented
+
+
 def test_with_negatives_every_other_step_has_fewer_and_wider_scenes_and_as_large_a_share_of_backgrounds(no_insets):
     def batches(**options):
         feed = open_feed(["od-mnist"], Recipe("yolo", **options))
