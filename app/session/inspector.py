@@ -168,12 +168,15 @@ class Inspector:
         while not (await asyncio.wait([waiting], timeout=POLL_SECONDS))[0]:
             if self._is_overtaken(run):
                 return
+            if (
+                self._view_shown != run.settings.view and run.job.preface
+            ):  # words first: pictures take far longer to draw
+                self._view_shown, due = run.settings.view, time.monotonic() + FIRST_PARTIAL_SECONDS
+                yield run, run.job.preface
             if run.job.partial is not partial and time.monotonic() > due:
                 now = time.monotonic()  # each waits twice as long as the last, so a slow browser is never swamped
                 partial, due = run.job.partial, now + max(now - run.job.started, PARTIAL_SECONDS)
-            shown = partial or (run.job.preface if self._view_shown != run.settings.view else None)
-            self._view_shown = run.settings.view if shown else self._view_shown
-            yield run, shown
+            yield run, partial
         if self.key(self.tab.settings, MOVING) == self.key(run.settings, MOVING):
             if isinstance(sheet := run.outcome, Sheet) and sheet.chosen != self.chosen:
                 self.chosen = sheet.chosen
