@@ -168,9 +168,7 @@ class Inspector:
         while not (await asyncio.wait([waiting], timeout=POLL_SECONDS))[0]:
             if self._is_overtaken(run):
                 return
-            if (
-                self._view_shown != run.settings.view and run.job.preface
-            ):  # words first: pictures take far longer to draw
+            if self._view_shown != run.settings.view and run.job.preface:  # first, since pictures are slow to draw
                 self._view_shown, due = run.settings.view, time.monotonic() + FIRST_PARTIAL_SECONDS
                 yield run, run.job.preface
             if run.job.partial is not partial and time.monotonic() > due:
