@@ -15,7 +15,6 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import torch
 from cachetools import LRUCache
 
 from eqyolo.data.dataset import Dataset, Picture
@@ -26,6 +25,7 @@ from eqyolo.data.pictures import aerial_sample, load_picture, read_picture
 from eqyolo.errors import EqyoloError
 from eqyolo.inference.loading import load
 from eqyolo.inference.model import Model
+from eqyolo.inference.pairing import half_the_cores
 from eqyolo.models.shipped import SHIPPED
 
 from ..samples import EVERYDAY_MODEL, SAMPLE_NAMES, Family
@@ -88,7 +88,7 @@ class Store:
 
     def __init__(self, dataset: Dataset | None, data_options: Mapping[str, Any]) -> None:
         self.id, self.given_data, self.data_options = new_id(), dataset, data_options
-        self.threads = max(torch.get_num_threads() // 2, 1)
+        self.threads = max(half_the_cores(), 1)
         self.lock = threading.RLock()  # guards the tables here and in each Visitor; never held while loading
         self._root = Directory(Path(tempfile.gettempdir()), "eqyolo-")
         self._directories: weakref.WeakSet[Directory] = weakref.WeakSet()

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -30,24 +30,12 @@ COMMAND = (sys.executable, "-m", "eqyolo")
 
 @dataclass(frozen=True)
 class Timing:
-    """The median seconds on each of `SIZES`."""
+    """The median seconds on each of `SIZES`. What takes no picture has only the first."""
 
     what: str
     interface: Literal["Python", "command line", "page"]
     small: float
-    large: float
-
-
-class Given(NamedTuple):
-    """A model to time, and what a command calls it."""
-
-    source: str
-    model: Model
-
-    @classmethod
-    def of(cls, source: str) -> "Given":
-        """Load a model as `--model` does."""
-        return cls(source, eqyolo.load(source))
+    large: float | None = None
 
 
 def survey_picture(size: tuple[int, int], seed: int = 0) -> Picture:
@@ -64,7 +52,7 @@ def _on_both_sizes(work: Callable[[Picture], object], rounds: int) -> list[float
     return [statistics.median(seconds_of(partial(work, picture)) for picture in each) for each in pictures]
 
 
-def models(rounds: int, given: Sequence[Given]) -> Iterator[Timing]:
+def models(rounds: int, given: Sequence[Model]) -> Iterator[Timing]:
     """`detect` with each kind of model. Ultralytics' files are among them only if one is `given`."""
     own = eqyolo.load(PAIR[1])
 
@@ -77,32 +65,33 @@ def models(rounds: int, given: Sequence[Given]) -> Iterator[Timing]:
         writing = seconds_of(partial(eqyolo.export_onnx, own, exported))
         others = [eqyolo.load(source) for source in ("aerial-eq-fast", PAIR[0], str(exported))]
     wrapped = eqyolo.wrap(predict, own.class_names, "aerial-eq in a function")
-    for model in (own, *others, wrapped, *(each.model for each in given)):
+    for model in (own, *others, wrapped, *given):
         model.detect(survey_picture(SIZES[0]))
         yield Timing(f"detect, {model.name}", "Python", *_on_both_sizes(model.detect, rounds))
     for name, work in (("at 30°", partial(own.detect, angle=30)), ("with 4 turns", partial(own.detect, turns=4))):
         yield Timing(f"detect {name}", "Python", *_on_both_sizes(work, rounds))
     yield Timing("best_scale", "Python", *_on_both_sizes(partial(eqyolo.best_scale, own), 1))
-    with _data_sets(own) as folders:
+    with _data_sets() as folders:
         seconds = [seconds_of(partial(eqyolo.evaluate, own, eqyolo.open_dataset(folder))) for folder in folders]
     yield Timing(f"evaluate, {PICTURES_IN_A_SET} pictures", "Python", *seconds)
-    yield Timing("export_onnx", "Python", writing, writing)
+    yield Timing("export_onnx", "Python", writing)
 
 
-def views(rounds: int, given: Sequence[Given]) -> Iterator[Timing]:
+def views(rounds: int, given: Sequence[Model]) -> Iterator[Timing]:
     """Each view of two models at 30°, once."""
-    pair = [*map(eqyolo.load, PAIR), *(each.model for each in given)][-2:]
+    pair = [*map(eqyolo.load, PAIR), *given][-2:]
     eqyolo.look_inside(pair, survey_picture(SIZES[0]), "circle")  # the first pass builds the runtime
     for name, view in VIEWS.items():
         if not all(map(view.why_not, pair)):
             work = partial(eqyolo.look_inside, pair, view=name, angle=30)
-            yield Timing(f"view {name}", "Python", *_on_both_sizes(work, 1))
+            seconds = [seconds_of(partial(work, survey_picture(size))) for size in SIZES]
+            yield Timing(f"view {name}", "Python", *seconds[: 1 if name == "costs" else 2])  # it keeps its figures
     yield Timing(f"view {ANIMATION}", "Python", *_on_both_sizes(partial(eqyolo.animate_turn, pair), 1))
 
 
 @contextmanager
-def _data_sets(model: Model) -> Iterator[list[Path]]:
-    """Yield a YOLO-OBB folder for each size. A shipped model labels the vehicles, all as the first class of `model`."""
+def _data_sets(class_name: str = "car") -> Iterator[list[Path]]:
+    """Yield a YOLO-OBB folder for each size. A shipped model labels the vehicles, all as one class."""
     from eqyolo.inference.oriented import obb_label_text
 
     labeller = eqyolo.load(PAIR[1])
@@ -110,7 +99,7 @@ def _data_sets(model: Model) -> Iterator[list[Path]]:
         folders = [Path(root, str(size[0])) for size in SIZES]
         for folder, size in zip(folders, SIZES, strict=True):
             folder.mkdir()
-            (folder / "classes.txt").write_text(model.class_names[0], "utf-8")
+            (folder / "classes.txt").write_text(class_name, "utf-8")
             for seed in range(PICTURES_IN_A_SET):
                 found = labeller.detect(picture := survey_picture(size, seed))
                 Image.fromarray(picture).save(folder / f"{seed}.jpg", quality=95)
@@ -118,16 +107,15 @@ def _data_sets(model: Model) -> Iterator[list[Path]]:
         yield folders
 
 
-def commands(rounds: int, given: Sequence[Given]) -> Iterator[Timing]:
+def commands(rounds: int, given: Sequence[Model]) -> Iterator[Timing]:
     """Each command from a cold start, once, with each model that is `given` or else with `aerial-eq`."""
-    own = Given.of(PAIR[1])
     once = {
         "--help": "--help",
         "train, 10 steps": "train --data {data} --arch eq --steps 10 --out {out}",
         "reproduce looks": "reproduce looks --data {data} --model aerial-eq --out {out}",
     }
-    yield from _time_commands(own.model, once)
-    for source, model in given or [own]:
+    yield from _time_commands(once, "car")
+    for model in given or [eqyolo.load(PAIR[1])]:
         served = [name for name, view in VIEWS.items() if not view.why_not(model)]
         lines = {
             "detect": "detect {data}/0.jpg --json",
@@ -138,11 +126,11 @@ def commands(rounds: int, given: Sequence[Given]) -> Iterator[Timing]:
             **({"export": "export --out {out}.onnx"} if model.network else {}),
         }
         named = {f"{name}, {model.name}": line for name, line in lines.items()}
-        yield from _time_commands(model, named, "--model", source)
+        yield from _time_commands(named, model.class_names[0], "--model", model.source)
 
 
-def _time_commands(model: Model, lines: dict[str, str], *last: str) -> Iterator[Timing]:
-    with _data_sets(model) as folders:
+def _time_commands(lines: dict[str, str], class_name: str, *last: str) -> Iterator[Timing]:
+    with _data_sets(class_name) as folders:
         for index, (name, line) in enumerate(lines.items()):
             filled = [[word.format(data=each, out=f"{each}-{index}") for word in line.split()] for each in folders]
             yield Timing(
@@ -156,12 +144,12 @@ def _run(command: Sequence[str]) -> None:
         raise eqyolo.EqyoloError(f"`{' '.join(command[2:])}` failed: {done.stderr.strip()[-300:]}")
 
 
-def page(rounds: int, given: Sequence[Given]) -> Iterator[Timing]:
+def page(rounds: int, given: Sequence[Model]) -> Iterator[Timing]:
     """The app's server, through its API. tests/benchmarks/page.py times the browser's part."""
     from gradio_client import Client, handle_file
 
     with (
-        _data_sets(eqyolo.load(PAIR[1])) as folders,
+        _data_sets() as folders,
         subprocess.Popen([*COMMAND, "app", "--port", "0"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as app,
     ):
         try:

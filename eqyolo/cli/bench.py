@@ -28,10 +28,10 @@ def bench(
 
     import eqyolo
     from eqyolo.bench.comparisons import COMPARISONS
-    from eqyolo.bench.survey import SIZES, SURVEYS, Given
+    from eqyolo.bench.survey import SIZES, SURVEYS
     from eqyolo.explain.costs import layer_costs
 
-    given = [Given.of(source) for source in model or ()]  # a wrong name must not wait until the end
+    given = [eqyolo.load(source) for source in model or ()]  # a wrong name must not wait until the end
     comparisons: list[dict[str, Any]] = []
     timings: list[dict[str, Any]] = []
     layers = {}

@@ -9,9 +9,14 @@ from eqyolo.inference.model import Model
 _originals: WeakKeyDictionary[Model, Model] = WeakKeyDictionary()
 
 
+def half_the_cores() -> int:
+    """Return how many threads such a pass takes, which is 0 on one core."""
+    return torch.get_num_threads() // 2
+
+
 def on_half_the_cores(model: Model) -> Model | None:
     """Return the model for such a pass, if it has one. A user's function may not be safe in another thread."""
-    half = torch.get_num_threads() // 2
+    half = half_the_cores()
     if not half or model.device.type != "cpu" or model.format == "function":
         return None
     if 0 < (getattr(model.predictor, "threads", None) or 0) <= half:
