@@ -8,6 +8,16 @@ from collections.abc import Callable
 Progress = Callable[[int, int], None]  # steps done, steps in all
 
 
+def printable(text: str) -> str:
+    """Spell out line breaks and terminal escapes, which a file or class name may hold."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def say(message: str) -> None:
+    """Write one line to standard error."""
+    print(printable(message), file=sys.stderr, flush=True)
+
+
 def silent(done: int, total: int) -> None:
     """Report nothing."""
 

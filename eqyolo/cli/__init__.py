@@ -10,8 +10,9 @@ import sys
 import typer
 
 from eqyolo.cli import app, audit, bench, detect, evaluate, explain, export, reproduce, train
-from eqyolo.cli.console import say
+from eqyolo.cli.options import Command
 from eqyolo.errors import EqyoloError
+from eqyolo.progress import say
 
 commands = typer.Typer(
     help="See how an object detector behaves when its input turns, and why.",
@@ -20,15 +21,15 @@ commands = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-commands.command("app")(app.app)
-commands.command("detect")(detect.detect)
-commands.command("explain")(explain.explain)
-commands.command("train")(train.train)
-commands.command("eval")(evaluate.evaluate)
-commands.command("audit")(audit.audit)
-commands.command("export")(export.export)
-commands.command("bench")(bench.bench)
-commands.command("reproduce")(reproduce.reproduce)
+commands.command("app", cls=Command)(app.app)
+commands.command("detect", cls=Command)(detect.detect)
+commands.command("explain", cls=Command)(explain.explain)
+commands.command("train", cls=Command)(train.train)
+commands.command("eval", cls=Command)(evaluate.evaluate)
+commands.command("audit", cls=Command)(audit.audit)
+commands.command("export", cls=Command)(export.export)
+commands.command("bench", cls=Command)(bench.bench)
+commands.command("reproduce", cls=Command)(reproduce.reproduce)
 
 
 def main() -> None:

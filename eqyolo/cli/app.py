@@ -10,8 +10,8 @@ from typing import Annotated, Any
 from typer import Option
 
 from eqyolo.cli import options
-from eqyolo.cli.console import say
 from eqyolo.errors import EqyoloError
+from eqyolo.progress import say
 
 IMPORT_SECONDS = 5  # torch and the models load after the address is printed
 AUTH_HELP = "Ask visitors to log in with this name and password. Repeatable."

@@ -7,8 +7,9 @@ from typer import Exit, Option
 
 from eqyolo.audit.settings import AuditSettings, Grouping
 from eqyolo.cli import options
-from eqyolo.cli.console import printable, progress_bar, say
+from eqyolo.cli.console import progress_bar
 from eqyolo.errors import EqyoloError
+from eqyolo.progress import printable, say
 
 
 def audit(

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 from typer import Option
 
 from eqyolo.cli import options
-from eqyolo.cli.console import print_json, print_table, say
+from eqyolo.cli.console import print_json, print_table
 from eqyolo.explain.names import check_names
+from eqyolo.progress import say
 from eqyolo.training.allocator import keep_freed_memory
 
 # Training retunes malloc, so it goes last.

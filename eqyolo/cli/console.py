@@ -11,19 +11,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from eqyolo.progress import Progress
+from eqyolo.progress import Progress, printable, say
 
 SECONDS_BETWEEN_LOG_LINES = 30
-
-
-def printable(text: str) -> str:
-    """Spell out line breaks and terminal escapes, which a file or class name may hold."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
-
-
-def say(message: str) -> None:
-    """Write one line to standard error."""
-    print(printable(message), file=sys.stderr, flush=True)
 
 
 def print_json(result: object) -> None:

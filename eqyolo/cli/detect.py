@@ -8,9 +8,10 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Exit, Option
 
 from eqyolo.cli import options
-from eqyolo.cli.console import print_json, print_table, progress_bar, say
+from eqyolo.cli.console import print_json, print_table, progress_bar
 from eqyolo.errors import EqyoloError
 from eqyolo.files import claim_outputs
+from eqyolo.progress import say
 
 
 def detect(

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import cv2
 
-from eqyolo.cli.console import say
 from eqyolo.data.classes import listing, plain
 from eqyolo.data.dataset import Picture
 from eqyolo.data.formats.pairing import NAME_FILES
@@ -23,6 +22,7 @@ from eqyolo.inference.detections import Detections
 from eqyolo.inference.geojson import as_geojson
 from eqyolo.inference.model import Model
 from eqyolo.inference.oriented import obb_label_text
+from eqyolo.progress import say
 
 MAX_DRAWN_SIDE = 8192  # of the turned picture; a larger one is drawn smaller, to bound the memory
 LABEL_WORDS = re.compile("label|annotation", re.IGNORECASE)

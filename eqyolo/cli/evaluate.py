@@ -7,7 +7,8 @@ from typing import Annotated
 from typer import Option
 
 from eqyolo.cli import options
-from eqyolo.cli.console import print_json, print_table, progress_bar, say
+from eqyolo.cli.console import print_json, print_table, progress_bar
+from eqyolo.progress import say
 
 
 def evaluate(

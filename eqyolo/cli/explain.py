@@ -7,11 +7,12 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from eqyolo.cli import options
-from eqyolo.cli.console import progress_bar, say
+from eqyolo.cli.console import progress_bar
 from eqyolo.errors import EqyoloError
 from eqyolo.explain.names import ORIENTED_TARGETS, check_names
 from eqyolo.figures.views.catalogue import ANIMATION, VIEWS
 from eqyolo.files import claim_outputs, write_file
+from eqyolo.progress import say
 
 
 def explain(

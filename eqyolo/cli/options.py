@@ -2,9 +2,10 @@
 
 import math
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Option
+from typer.core import TyperCommand
 
 from eqyolo.errors import EqyoloError
 from eqyolo.models.shipped import SHIPPED
@@ -43,6 +44,18 @@ ExifLabels = Annotated[
     Literal["upright", "stored"] | None,
     Option(help="Where a photo has an EXIF turn: whether labels lie on the upright picture or on the stored pixels."),
 ]
+
+
+class Command(TyperCommand):
+    """Some commands take several `--data` or `--model`. The others must not quietly drop all but the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Refuse such a repeat, and then parse as usual."""
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in given:
+            if option.opts[0] in ("--data", "--model") and not option.multiple and given.count(option) > 1:
+                raise EqyoloError(f"`eqyolo {self.name}` takes one {option.opts[0]}. Run it once for each.")
+        return super().parse_args(ctx, args)
 
 
 def value_range(text: str | None) -> tuple[float, float] | None:

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from eqyolo.cli import options
-from eqyolo.cli.console import progress_bar, say
+from eqyolo.cli.console import progress_bar
+from eqyolo.progress import say
 from eqyolo.training.allocator import keep_freed_memory
 
 

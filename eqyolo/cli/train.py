@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from eqyolo.cli import options
-from eqyolo.cli.console import progress_bar, say
+from eqyolo.cli.console import progress_bar
 from eqyolo.models.architecture import BoxReadout, ClassPooling, Kind, NetworkSize
 from eqyolo.training.allocator import keep_freed_memory
 from eqyolo.training.recipe import Recipe
@@ -27,7 +27,7 @@ def train(
     ] = None,
     mirrors: Annotated[bool | None, Option(help="Mirror at random. Default: yes; no for od-mnist.")] = None,
     oriented: Annotated[
-        bool | None, Option("--oriented/--upright", help="Learn rotated boxes. Default: where labels have corners.")
+        bool | None, Option("--oriented/--upright", help="Learn rotated boxes. Default: if most labels have corners.")
     ] = None,
     backgrounds: Annotated[
         str | None, Option(metavar="DIR", help="Pictures that hold none of the objects, against false alarms.")
@@ -90,5 +90,4 @@ def train(
             device=device,
             overwrite=overwrite,
             progress=progress,
-            say=say,
         )

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
 from eqyolo.data.dataset import Dataset
+from eqyolo.data.formats.disk import ALL
 from eqyolo.errors import EqyoloError
 from eqyolo.evaluation.class_match import ClassMatch, check_renames
 from eqyolo.evaluation.matching import GroundTruth, Matches, match
@@ -120,6 +122,14 @@ def shared_classes(model: Model, dataset: Dataset, classes: ClassMatch) -> list[
     return shared
 
 
+def training_overlap(model: Model, dataset: Dataset) -> list[str]:
+    """Return a note if a data set has no splits, and one of its name is what the model learnt from."""
+    learnt = model.checkpoint.training.get("data") if model.format == "eqyolo" and model.checkpoint else None
+    if dataset.split != ALL or Path(dataset.source).name not in str(learnt or "").split(", "):
+        return []
+    return [f"The model learnt from data named {learnt}. This has no splits, so it may be scored on what it learnt."]
+
+
 def uses_rotated_iou(model: Model, dataset: Dataset, scale: float | None = None) -> bool:
     """Return whether the model and the labels are both oriented.
 
@@ -184,6 +194,6 @@ def evaluate(
     scores = tuple(
         score_class(matches, index, dataset.class_names[index], int(counts[index]), conf) for index in shared
     )
-    notes = (*dataset.notes, *classes.notes(), *model.notes)
+    notes = (*dataset.notes, *classes.notes(), *model.notes, *training_overlap(model, dataset))
     about = model.name, dataset.source, dataset.split, len(dataset.items)
     return Evaluation(*about, angle, conf, scores, notes, "rotated" if rotated else "upright")

@@ -149,6 +149,8 @@ def to_escnn(model: Any) -> Detector:
     Raises:
         EqyoloError: The model is no Eq-YOLO, or escnn is not installed.
     """
+    if not hasattr(model, "checkpoint"):
+        raise EqyoloError("to_escnn takes a loaded model, as in to_escnn(eqyolo.load('aerial-eq')).")
     if model.checkpoint is None or not model.checkpoint.detector.architecture.has_orientations:
         raise EqyoloError(f"{model.name} is not an Eq-YOLO checkpoint, so it has no steerable filters to give escnn.")
     detector = in_escnn_layers(model.checkpoint.detector)

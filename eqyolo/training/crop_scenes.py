@@ -9,6 +9,7 @@ from jaxtyping import Bool
 
 from eqyolo.data.dataset import Item, Picture
 from eqyolo.data.labels import Labels
+from eqyolo.errors import EqyoloError
 from eqyolo.geometry.boxes import box_area
 from eqyolo.geometry.decode import rectangles_from_corners
 from eqyolo.geometry.rotated import boxes_to_corners
@@ -30,6 +31,7 @@ SQUARE_SHARE = 0.6  # the crops of upright labels that get only quarter turns, w
 INVERTED_SHARE = 0.4
 POOL_BYTES = 600_000_000
 LEAST_PACE = 2
+MOST_DAMAGED = 0.05  # of the pictures, plus one; with more, it is the disk or the copy that is at fault
 
 
 def _visit_weights(labels: Labels, class_counts: np.ndarray) -> np.ndarray:
@@ -82,20 +84,28 @@ class CropScenes:
         self.pool_size = int(
             np.clip(POOL_BYTES // (3 * 1.25 * pixel_counts.mean()), self.pace, max(len(items), self.pace))
         )
+        self.damage: dict[int, str] = {}
         self._pixels = lru_cache(self.pool_size + self.pace)(self._read)
 
     def _read(self, index: int) -> tuple[Picture, Picture]:
         """Return the picture at the stored scale, and at half of that for the crops that shrink it most."""
         item, scale = self.items[index], self.stored_scales[index]
         size = max(round(item.width * scale), 1), max(round(item.height * scale), 1)
-        pixels = cv2.resize(item.read(), size, interpolation=cv2.INTER_AREA)
+        try:
+            pixels = cv2.resize(item.read(), size, interpolation=cv2.INTER_AREA)
+            self.damage.pop(index, None)  # a network drive may be back
+        except EqyoloError as error:  # stopping would lose the run, which resumes only on the same data
+            self.damage[index] = f"Left out of training: {error}"
+            if len(self.damage) > min(1 + MOST_DAMAGED * len(self.items), len(self.items) - 1):
+                raise EqyoloError(f"Too many pictures cannot be read. The last: {error}") from error
+            pixels = np.full((*size[::-1], 3), self.fill, np.uint8)
         return pixels, cv2.resize(pixels, (-(-size[0] // 2), -(-size[1] // 2)), interpolation=cv2.INTER_AREA)
 
     def draw(self, step: int, size: int, random: np.random.Generator) -> Scene:
         """Return a crop at a random zoom, with its labels. `step` decides which pictures are in the pool."""
         index, centre = self._choose_place(step, random)
         crop, matrix = self._crop(index, centre, np.exp(random.uniform(*np.log(SIZE_RANGE))), size, random)
-        return self._scene(crop, self.items[index].labels, matrix)
+        return Scene(crop) if index in self.damage else self._scene(crop, self.items[index].labels, matrix)
 
     def draw_at(self, zoom: float, step: int, size: int, random: np.random.Generator) -> Picture:
         """Return a crop without labels, whose objects are `zoom` times their usual size."""

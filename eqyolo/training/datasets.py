@@ -2,7 +2,8 @@
 
 import hashlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 from jaxtyping import Bool
 
 from eqyolo.data.classes import plain
-from eqyolo.data.dataset import Dataset, Item
+from eqyolo.data.dataset import Dataset, Item, Picture
 from eqyolo.data.open import list_splits, open_dataset
 from eqyolo.errors import EqyoloError
 from eqyolo.evaluation.class_match import find_class
@@ -70,7 +71,10 @@ def open_training_sets(
         pooled = replace(training, class_names=tuple(names), items=items)
         sets.append(TrainingSet(pooled, validation, np.isin(np.arange(len(names)), indices)))
         if not sets[-1].object_count:
-            raise EqyoloError(f"The {training.split} split of {training.source} has no labelled objects to learn from.")
+            raise EqyoloError(
+                f"The {training.split} split of {training.source} has no labelled objects to learn from"
+                + (", other than crowds and difficult ones." if any(len(item.labels) for item in items) else ".")
+            )
     return sets
 
 
@@ -101,22 +105,29 @@ def _training_and_validation(
     training = open_dataset(source, training_split(source), classes, **reading)
     if not training.labelled:
         raise EqyoloError(f"{source} has no labels to learn from.")
+    notes = []
     if "val" in list_splits(source) and training.split != "val":
         validation = open_dataset(source, "val", classes, **reading)
     else:
         order = np.random.default_rng(0).permutation(len(training.items))
         held_out = min(int(len(order) * HELD_OUT_SHARE), MAX_VALIDATION_PICTURES)
-        note = f"There is no val split, so {held_out} of the {len(order)} pictures are held out for validation."
-        if not held_out:
-            note = "There is no val split, and too few pictures to hold any out, so nothing is validated."
+        notes.append(f"{source} has no val split, so {held_out} of its {len(order)} pictures are held out instead.")
         validation = replace(training, split="held-out", items=[training.items[index] for index in order[:held_out]])
-        training = replace(
-            training, items=[training.items[index] for index in order[held_out:]], notes=(*training.notes, note)
-        )
-    validation = replace(
-        validation, items=validation.items[:: max(math.ceil(len(validation.items) / MAX_VALIDATION_PICTURES), 1)]
-    )
-    return training, validation if any((~item.labels.crowd).any() for item in validation.items) else None
+        training = replace(training, items=[training.items[index] for index in order[held_out:]])
+    sample = validation.items[:: max(math.ceil(len(validation.items) / MAX_VALIDATION_PICTURES), 1)]
+    sound = [item for item, _ in decoded(sample)]
+    notes += [f"Left out of validation: {item.path} cannot be decoded." for item in sample if item not in sound]
+    usable = any((~item.labels.crowd).any() for item in sound)
+    if not usable:
+        notes.append(f"{source} is not validated: its {validation.split} split has no object to find.")
+    return replace(training, notes=(*training.notes, *notes)), replace(validation, items=sound) if usable else None
+
+
+def decoded(items: Sequence[Item]) -> Iterator[tuple[Item, Picture]]:
+    """Yield the pictures that are whole. Opening a data set reads only their headers."""
+    for item in items:
+        with suppress(EqyoloError):
+            yield item, item.read()
 
 
 def _share_of_objects(items: Sequence[Item], fraction: float, seed: int) -> Sequence[Item]:

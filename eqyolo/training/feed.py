@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Float
 from torch import Tensor
 
+from eqyolo.data.classes import listing
 from eqyolo.data.dataset import Dataset, ValueRange
 from eqyolo.data.digits import OD_MNIST
 from eqyolo.data.open import open_dataset
@@ -45,6 +46,7 @@ class Feed:
     shares: Float[np.ndarray, " set"]
     negatives: Negatives | DigitNegatives | None
     choices: Sequence[str]  # what the user should know of them
+    crop_sources: Sequence[CropScenes]  # all that read pictures from disk
 
     @property
     def class_names(self) -> tuple[str, ...]:
@@ -68,6 +70,20 @@ class Feed:
     def notes(self) -> list[str]:
         """Lines for the user on reading the data and choosing its scale, each once."""
         return list(dict.fromkeys([*(note for each in self.datasets for note in each.notes), *self.choices]))
+
+    @property
+    def summary(self) -> str:
+        """One line on what is learnt, with what was chosen from the data."""
+        sized = f"at scale {self.recipe.scale:g}" if self.recipe.scale else "letterboxed"
+        return (
+            f"Learning {'rotated' if self.recipe.oriented else 'upright'} boxes of {listing(self.class_names)}, from "
+            f"{self.object_count:,} labels, {sized}, in crops of {self.sizing.crop} px."
+        )
+
+    @property
+    def damage(self) -> set[str]:
+        """A note on each picture that could not be decoded so far."""
+        return {note for each in self.crop_sources for note in each.damage.values()}
 
     def batch(self, step: int, members: range) -> tuple[Float[Tensor, "batch 3 size size"], Targets]:
         """Return some of a step's scenes. Each has its own seed, so resuming or more processes change none.
@@ -117,11 +133,14 @@ def open_feed(
     notes = list(sizing.notes)
     # A digit's outline serves to keep its upright box tight. It has no long side to speak of.
     outlined = [each.training.oriented and not digit for each, digit in zip(sets, are_digits, strict=True)]
+    with_corners = any(item.labels.oriented.any() for each in sets for item in each.training.items)
     already_oriented = start is not None and start.detector.architecture.oriented
     too_short = start is not None and recipe.peak_rate * recipe.steps < LEAST_LEARNING
     if too_short and recipe.oriented is None and any(outlined) and not already_oriented:
         recipe = replace(recipe, oriented=False)
         notes.append(f"This run is too short to teach {recipe.init} rotated boxes, so it stays upright.")
+    if recipe.oriented is None and not already_oriented and with_corners and not any(outlined + are_digits):
+        notes.append("Most labels are upright boxes. To learn rotated ones from the others, give --oriented.")
     recipe = replace(
         recipe,
         crop=sizing.crop,
@@ -130,7 +149,7 @@ def open_feed(
         oriented=any(outlined) or already_oriented if recipe.oriented is None else recipe.oriented,
         clutter=any(are_digits) if recipe.clutter is None else recipe.clutter,
     )
-    if recipe.oriented and not already_oriented and not any(each.training.oriented for each in sets):
+    if recipe.oriented and not already_oriented and not with_corners:
         raise EqyoloError("--oriented needs labels with corners or polygons, and these are upright boxes.")
 
     usual_turns = [
@@ -156,7 +175,8 @@ def open_feed(
     counts = np.array([each.object_count for each in sets])
     shares = np.maximum(counts / counts.sum(), 0.5 / len(sets))  # a small set beside a large one must still be learnt
     used = (DigitNegatives(negatives, scenes[0]) if generated else negatives) if photos or recipe.clutter else None
-    return Feed(recipe, sets, photos, sizing, scenes, shares / shares.sum(), used, notes)
+    crop_sources = [each for each in (*scenes, photo_scenes) if isinstance(each, CropScenes)]
+    return Feed(recipe, sets, photos, sizing, scenes, shares / shares.sum(), used, notes, crop_sources)
 
 
 def _unscaled(conventions: Conventions) -> bool:

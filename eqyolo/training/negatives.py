@@ -13,6 +13,7 @@ from eqyolo.data.labels import Labels
 from eqyolo.geometry.decode import rectangles_from_corners
 from eqyolo.inference.affine import translation
 from eqyolo.inference.model import Model
+from eqyolo.training.datasets import decoded
 from eqyolo.training.digit_scenes import PATCH
 from eqyolo.training.photometry import rephotograph
 from eqyolo.training.scenes import Scene, Scenes
@@ -104,13 +105,14 @@ def photo_scale(item: Item) -> float:
 def with_false_boxes(photos: Sequence[Item], model: Model) -> list[Item]:
     """Hard-negative mining: label photos with all that a model finds in them, so that crops go there."""
 
-    def labelled(item: Item) -> Item:
-        picture, scales = item.read(), [zoom * photo_scale(item) for zoom in MINING_ZOOMS]
+    def labelled(item: Item, picture: Picture) -> Item:
+        scales = [zoom * photo_scale(item) for zoom in MINING_ZOOMS]
         boxes = np.concatenate([model.detect(picture, scale=scale, conf=MINING_SCORE).boxes for scale in scales])
         return replace(item, labels=Labels.of_boxes(boxes, np.zeros(len(boxes), int)))
 
-    every = math.ceil(len(photos) / MINED_PHOTOS)
-    return [item if index % every else labelled(item) for index, item in enumerate(photos)]
+    sample = photos[:: math.ceil(len(photos) / MINED_PHOTOS)]
+    mined = {item: labelled(item, picture) for item, picture in decoded(sample)}
+    return [mined.get(item, item) for item in photos]
 
 
 def _log_uniform(limits: tuple[float, float], random: np.random.Generator) -> float:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from eqyolo.data.dataset import Dataset, Picture
+from eqyolo.training.datasets import decoded
 
 SAMPLED_PICTURES = 40
 MAX_SAMPLED_PIXELS = 100_000_000
@@ -23,8 +24,7 @@ def has_both_polarities(dataset: Dataset) -> bool:
     """
     items = [item for item in dataset.items if not item.labels.crowd.all()]
     lighter, pixels = [], 0
-    for item in items[:: math.ceil(len(items) / SAMPLED_PICTURES)]:
-        picture = item.read()
+    for item, picture in decoded(items[:: math.ceil(len(items) / SAMPLED_PICTURES)]):
         if not is_grey(picture):
             return False
         contrasts = []
@@ -34,7 +34,7 @@ def has_both_polarities(dataset: Dataset) -> bool:
         lighter.append(np.median(contrasts) > 0)
         if (pixels := pixels + item.width * item.height) > MAX_SAMPLED_PIXELS:
             break
-    return bool(LEAST_SHARE <= np.mean(lighter) <= 1 - LEAST_SHARE)
+    return bool(lighter and LEAST_SHARE <= np.mean(lighter) <= 1 - LEAST_SHARE)
 
 
 def _mean_within(picture: Picture, centre: np.ndarray, reach: np.ndarray) -> float:

@@ -1,12 +1,21 @@
 """The settings of a training run. Imports no torch."""
 
 from dataclasses import dataclass
+from numbers import Real
+from typing import get_args
 
 from eqyolo.errors import EqyoloError
 from eqyolo.models.architecture import BoxReadout, ClassPooling, Kind, NetworkSize
 
 RATE = 1e-2
 FINE_TUNING_RATE = 3e-3
+CHOICES = {"arch": Kind, "size": NetworkSize, "class_pooling": ClassPooling, "box_readout": BoxReadout}
+PLAIN_TYPES: dict[type, tuple[str, ...]] = {
+    str: ("init", "turns"),
+    int: ("steps", "batch", "crop", "seed"),
+    float: ("scale", "rate", "fraction"),
+    bool: ("band_limited", "mirrors", "oriented", "clutter", "invert"),
+}
 
 
 @dataclass(frozen=True)
@@ -29,7 +38,7 @@ class Recipe:
         rate: The learning rate.
         fraction: The share of the labelled objects to learn from.
         seed: Fixes the starting weights and every crop.
-        oriented: Whether to learn rotated boxes. By default, wherever labels have corners or polygons.
+        oriented: Whether to learn rotated boxes. By default, if most of a data set's labels have corners or polygons.
         clutter: Whether to show made-up text, paper, textures and wrong scales as what is not an object.
         invert: Whether crops are also shown with black and white swapped. By default, those of a thermal camera.
     """
@@ -54,6 +63,7 @@ class Recipe:
     invert: bool | None = None
 
     def __post_init__(self) -> None:
+        self._make_plain()
         if not (self.arch or self.init):
             raise EqyoloError("Choose the network with --arch yolo or --arch eq, or a model to fine-tune with --init.")
         usual_head = (self.class_pooling, self.box_readout) == (Recipe.class_pooling, Recipe.box_readout)
@@ -71,6 +81,20 @@ class Recipe:
         for message, holds in rules.items():
             if not holds:
                 raise EqyoloError(message)
+
+    def _make_plain(self) -> None:
+        """A checkpoint stores the recipe as JSON, so paths and NumPy's numbers become Python's own."""
+        for name, choices in CHOICES.items():
+            if (value := getattr(self, name)) not in (*get_args(choices), getattr(Recipe, name)):
+                raise EqyoloError(f"{name} must be one of {', '.join(get_args(choices))}, not {value!r}.")
+        for plain, names in PLAIN_TYPES.items():
+            for name in names:
+                if (value := getattr(self, name)) is None and getattr(Recipe, name) is None:
+                    continue
+                number = isinstance(value, Real)
+                if not {str: True, float: number, int: number and value % 1 == 0, bool: value in (0, 1)}[plain]:
+                    raise EqyoloError(f"{name} must be of type {plain.__name__}, not {value!r}.")
+                object.__setattr__(self, name, plain(value))
 
     @property
     def peak_rate(self) -> float:

@@ -22,7 +22,7 @@ from eqyolo.inference.loading import model_of
 from eqyolo.inference.runtime import torch_device
 from eqyolo.models.checkpoint import Checkpoint, save_checkpoint
 from eqyolo.models.sources import locate
-from eqyolo.progress import Progress, notebook_progress
+from eqyolo.progress import Progress, notebook_progress, say
 from eqyolo.replicas import Replicas, join_replicas
 from eqyolo.training.datasets import fingerprint
 from eqyolo.training.feed import Feed, open_feed
@@ -52,7 +52,7 @@ def train(
     device: str = "auto",
     overwrite: bool = False,
     progress: Progress | None = None,
-    say: Say = lambda message: None,
+    say: Say = say,
 ) -> History:
     """Train a detector. After a kill, the same call goes on where the run was last saved.
 
@@ -67,7 +67,7 @@ def train(
         device: `auto`, `cpu`, `cuda` or `cuda:N`.
         overwrite: Whether to replace an earlier model, or an unfinished run with other settings.
         progress: Gets the steps done and the steps in all. By default, a notebook shows a bar.
-        say: Gets notes on the data, and each validation.
+        say: Gets notes on the data, and each validation. By default they go to standard error.
 
     Returns:
         The losses and validations.
@@ -96,7 +96,11 @@ def train(
         inputs = [*(file for each in run.feed.datasets for file in each.files), recipe.init and locate(recipe.init)]
         with _claimed(out, inputs, overwrite, replicas):
             if replicas.leads:
-                run.finish(progress or notebook_progress("Training"), say)
+                try:
+                    run.finish(progress or notebook_progress("Training"), say)
+                except KeyboardInterrupt:
+                    say("Stopped. The same command goes on from the last saved step.")
+                    raise
             else:
                 run.finish(lambda done, total: None, lambda message: None)
             replicas.gather(None)
@@ -157,7 +161,8 @@ class _Run:
     def finish(self, progress: Progress, say: Say) -> None:
         """Take the steps that are left, and write the model."""
         recipe, history, replicas = self.feed.recipe, self.history, self.trainer.replicas
-        for note in self.feed.notes:
+        said = set(notes := self.feed.notes)
+        for note in (*notes, self.feed.summary):
             say(note)
         if history.losses:
             say(f"Resuming at step {len(history.losses)} of {recipe.steps}.")
@@ -171,6 +176,9 @@ class _Run:
             batch = self.feed.batch(step, range(replicas.rank, recipe.batch, replicas.count))
             history.losses.append(self.trainer.step(*batch, rate_factor(step, recipe.steps)))
             history.seconds += time.perf_counter() - started
+            for note in sorted(self.feed.damage - said):
+                say(note)
+                said.add(note)
             if replicas.leads and ((step + 1) % between_validations == 0 or step + 1 == recipe.steps):
                 self._validate(say)
             progress(step + 1, recipe.steps)
@@ -190,10 +198,11 @@ class _Run:
         results = [evaluate(model, split, scale=scale) for split, scale in splits]
         history, step = self.history, len(self.history.losses)
         history.validations.append((step, mean(result.map50 for result in results)))
-        history.strict_validations.append((step, mean(result.mean("ap50_95") for result in results)))
+        history.strict_validations.append((step, mean(result.map50_95 for result in results)))
         history.times.append((step, round(history.seconds, 1)))
         figures = "; ".join(
-            f"{'rotated ' * (each.iou_type == 'rotated')}mAP50 {each.map50:.3f}, mAP50-95 {each.mean('ap50_95'):.3f}"
+            f"{'rotated ' * (each.iou_type == 'rotated')}mAP50 {each.map50:.3f}, mAP50-95 {each.map50_95:.3f}"
+            + f" on {each.data}" * (len(self.feed.sets) > 1)
             for each in results
         )
         say(f"Step {step}: loss {history.losses[-1]:.2f}, validation {figures}")

@@ -61,7 +61,10 @@ def choose_sizing(sets: Sequence[TrainingSet], recipe: Recipe, start: Checkpoint
     else:
         factors = [_rounded(conventions.scale * _size_ratio(sets[0], other)) for other in sets[1:]]
         for other, factor in zip(sets[1:], factors, strict=True):
-            notes.append(f"{other.training.source} is resized by {factor:g}, to match the first data set's objects.")
+            notes.append(
+                f"{other.training.source} is resized by {factor:g}, to match the first data set's objects. "
+                f"To run the model on such pictures, give --scale {factor:g}."
+            )
         scales = [conventions.scale, *factors]
         lengths = [_lengths(each) * factor for each, factor in zip(sets, [conventions.scale, *factors], strict=True)]
     side = CROP_LENGTHS * np.percentile(np.concatenate(lengths), 95)

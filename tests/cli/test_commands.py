@@ -101,3 +101,9 @@ def test_eval_prints_json_and_lists_unmatched_classes_apart(cli, pictures):
 
 def test_a_class_name_may_begin_with_an_equals_sign():
     assert pairs(["=1+1=car", " a b = =c"], "--map") == {"=1+1": "car", "a b": "=c"}
+
+
+@pytest.mark.parametrize("repeat", [("--data", "other"), ("--model=digits-yolo",)])
+def test_a_second_data_set_or_model_is_not_quietly_taken_in_place_of_the_first(cli, repeat):
+    result = cli("eval", "--model", "digits-eq", "--data", "od-mnist", *repeat)
+    assert result.code == 2 and f"takes one {repeat[0].partition('=')[0]}." in result.err

@@ -50,6 +50,30 @@ def test_a_scene_does_not_depend_on_how_the_batch_is_shared():
     assert not torch.equal(feed.batch(4, range(2))[0], feed.batch(6, range(2))[0])
 
 
+def test_a_damaged_picture_teaches_no_object():
+    def fail():
+        raise EqyoloError("cut off")
+
+    labels, white = Labels.of_boxes([[20, 20, 44, 44]], [0]), np.full((64, 64, 3), 255, np.uint8)
+    items = [Item("", 64, 64, labels, read) for read in (fail, white.copy)]
+    scenes = CropScenes(items, lambda item: 1, Turns.parse("none", False), 0, fill=0)
+    drawn = [scenes.draw(step, 128, np.random.default_rng(step)) for step in range(40)]
+    labelled = [scene for scene in drawn if len(scene.labels)]
+    assert 5 < len(labelled) < 35 and all(np.ptp(scene.picture) > 60 for scene in labelled)
+
+
+def test_a_minority_of_oriented_labels_is_learnt_when_asked_and_an_empty_val_split_is_reported(tmp_path):
+    data = write_bars(tmp_path / "mixed", oriented=False)
+    write_bars(tmp_path / "turned")
+    for name in ("0.txt", "1.txt"):
+        (tmp_path / "turned/labels/train" / name).replace(tmp_path / "mixed/labels/train" / name)
+    for path in (tmp_path / "mixed/labels/val").iterdir():
+        path.write_text("")
+    feed = open_feed([data], Recipe("eq"))
+    assert not feed.recipe.oriented and open_feed([data], Recipe("eq", oriented=True)).recipe.oriented
+    assert all(words in " ".join(feed.notes) for words in ("give --oriented", "is not validated"))
+
+
 def test_digits_stay_upright_and_unmirrored_beside_another_data_set(tmp_path):
     feed = open_feed(["od-mnist", write_bars(tmp_path, oriented=False)], Recipe("eq"))
     assert [each.turns for each in feed.scenes] == [Turns.parse("none", False), Turns.parse("quarter", False)]
@@ -72,7 +96,7 @@ def test_without_a_val_split_some_pictures_are_held_out(tmp_path):
     feed = open_feed([write_digits(tmp_path, {"train": 20})], Recipe("yolo"))
     learnt, held_out = ({item.name for item in items} for items in (each.items for each in feed.datasets))
     assert (len(learnt), len(held_out), learnt & held_out) == (18, 2, set())
-    assert "2 of the 20" in " ".join(feed.notes)
+    assert "2 of its 20" in " ".join(feed.notes)
 
 
 def test_a_small_fraction_still_has_an_object_to_learn_from(tmp_path):

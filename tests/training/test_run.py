@@ -204,6 +204,64 @@ def test_a_run_of_version_1_goes_on_with_its_own_head_and_choices(folder, tmp_pa
     assert model.checkpoint.detector.architecture == detector.architecture
 
 
+def test_a_recipe_as_people_type_it_trains_a_model_that_loads_and_a_script_hears_of_it(tmp_path, capsys):
+    data, first = write_bars(tmp_path / "bars"), tmp_path / "first"
+    train(data, first, Recipe("yolo", "lean", steps=np.int64(1), batch=2.0, crop=64, turns=30, scale=np.float32(1)))
+    said = capsys.readouterr()
+    assert not said.out and "Learning rotated boxes of bar, from 40 labels, at scale 1, in crops of 64 px." in said.err
+    train(data, tmp_path / "second", Recipe(init=first, steps=1, batch=2, crop=64, turns=22.5))
+    record = eqyolo.load(tmp_path / "second").checkpoint.training
+    assert (record["init"], record["turns"]) == ("first", "22.5")
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"arch": "equi"},
+        {"size": "nano"},
+        {"class_pooling": "max"},
+        {"box_readout": None},
+        {"steps": 2.5},
+        {"steps": "100"},
+        {"batch": None},
+        {"rate": "0.01"},
+        {"mirrors": "no"},
+        {"seed": float("nan")},
+    ],
+)
+def test_a_mistyped_recipe_is_refused_at_once(wrong):
+    with pytest.raises(EqyoloError, match=f"{next(iter(wrong))} must be"):
+        Recipe(**{"arch": "eq"} | wrong)
+
+
+def test_a_cut_off_picture_is_left_out_and_named_but_many_stop_the_run(tmp_path):
+    def cut_off(*names):
+        for path in (tmp_path / "images" / f"{name}.png" for name in names):
+            path.write_bytes(path.read_bytes()[:150])
+
+    data, recipe, said = write_bars(tmp_path), Recipe("yolo", "lean", steps=5, batch=12, crop=64), []
+    cut_off("train/3", "val/1")
+    assert len(train(data, tmp_path / "model", recipe, say=said.append).validations) == 1
+    notes = [line for line in said if line.startswith("Left out")]
+    assert len(notes) == 2 and "val/1.png" in notes[0] and "train/3.png" in notes[1]
+    cut_off("train/4", "train/5")
+    with pytest.raises(EqyoloError, match="Too many pictures"):
+        train(data, tmp_path / "other", recipe)
+
+
+def test_a_model_may_lie_among_its_pictures_and_is_not_quietly_scored_on_them(tmp_path):
+    write_bars(tmp_path / "bars")
+    flat, recipe = tmp_path / "flat", Recipe("yolo", "lean", steps=1, batch=2, crop=64)
+    for part in ("images", "labels"):
+        shutil.copytree(tmp_path / "bars" / part / "train", flat, dirs_exist_ok=True)
+    for _ in range(2):
+        train(flat, flat / "model.safetensors", recipe, overwrite=True)
+    model, other = eqyolo.load(flat / "model.safetensors"), shutil.copytree(flat, tmp_path / "other")
+    own, unseen = (eqyolo.evaluate(model, eqyolo.open_dataset(each)) for each in (flat, other))
+    assert own.pictures == 10
+    assert ["what it learnt" in " ".join(each.notes) for each in (own, unseen)] == [True, False]
+
+
 def test_a_notebook_gets_a_bar_that_ends_full(monkeypatch):
     shown = []
     handle = SimpleNamespace(display=lambda data, raw: shown.append(data), update=lambda data, raw: shown.append(data))

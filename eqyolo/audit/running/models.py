@@ -11,7 +11,7 @@ from eqyolo.data.classes import listing
 from eqyolo.data.dataset import Dataset, Item, Picture
 from eqyolo.errors import EqyoloError
 from eqyolo.evaluation.class_match import ClassMatch, check_renames, find_class
-from eqyolo.evaluation.evaluate import MAX_PROBED_PICTURES, shared_classes
+from eqyolo.evaluation.evaluate import MAX_PROBED_PICTURES, shared_classes, training_overlap
 from eqyolo.inference.model import Model
 from eqyolo.inference.pairing import on_half_the_cores
 
@@ -80,7 +80,7 @@ def prepare_models(models: Sequence[Model], dataset: Dataset, settings: AuditSet
         except EqyoloError as error:
             raise EqyoloError(f"{name}: {error}") from None
         if dataset.labelled:
-            scored, notes = shared_classes(model, dataset, match), match.notes()
+            scored, notes = shared_classes(model, dataset, match), [*match.notes(), *training_overlap(model, dataset)]
         else:
             scored = sorted(set(match.data_class_of) - {-1})
             notes = [f"It lacks the other models' {listing(match.only_in_data)}."] if match.only_in_data else []

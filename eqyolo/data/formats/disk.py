@@ -84,8 +84,8 @@ def _entries(folder: Path) -> list[os.DirEntry[str]]:
 
 
 def is_picture(path: Path) -> bool:
-    """Tell by a file's suffix alone whether it is a picture."""
-    return path.suffix.lower() in PICTURE_SUFFIXES
+    """Tell by a file's name alone whether it is a picture, other than the plot that training leaves."""
+    return path.suffix.lower() in PICTURE_SUFFIXES and not path.name.endswith(".curves.png")
 
 
 def composed(name: str) -> str:
