@@ -16,7 +16,9 @@ from eqyolo.training.polarity import has_both_polarities
 from eqyolo.training.recipe import Recipe
 
 KINDS: tuple[Kind, ...] = ("yolo", "eq")
-STEPS = 2800  # about 20 minutes of one core; both experiments take it, so they share the runs on all labels
+STEPS = 2800  # about 20 minutes of one core
+LABEL_STEPS = 6000  # a short run is limited by its steps, whatever its labels
+LABEL_RATE = 4e-3  # validation prefers it for both networks
 DIGIT_STEPS = 2000
 FRACTIONS = (0.03, 0.15, 1.0)
 DIGIT_FRACTIONS = (0.1, 1 / 3, 1.0)
@@ -39,7 +41,8 @@ def from_scratch(lab: Lab) -> list[Table]:
     test = lab.test_split()
     if not test.oriented:
         raise EqyoloError(
-            f"This experiment needs labels with corners or polygons, and {test.source} has upright boxes."
+            f"This experiment needs labels with corners or polygons, and the {test.split} split of {test.source} has "
+            "few or none."
         )
     runs = [lab.runs(lab.own_data, Recipe(kind, steps=STEPS, oriented=True), _measure_on(test)) for kind in KINDS]
     by_class = [
@@ -60,10 +63,11 @@ def from_scratch(lab: Lab) -> list[Table]:
         for step in steps
     ]
     headings = [f"{KIND_TITLES[kind]}, {figure}" for kind in KINDS for figure in ("seconds", "mAP50-95")]
-    return [
+    tables = [
         Table(f"Rotated AP on the {test.split} split", ("class", "model", "AP50", "AP50-95"), by_class),
         Table("Validation as training goes", ("step", *headings), by_step),
     ]
+    return [table for table in tables if table.rows]
 
 
 def accuracy_by_labels(lab: Lab) -> list[Table]:
@@ -71,13 +75,13 @@ def accuracy_by_labels(lab: Lab) -> list[Table]:
     if lab.data in (None, OD_MNIST):
         return _digit_counts(lab)
     test, rows = lab.test_split(), []
-    whole = Recipe("eq", steps=STEPS, oriented=test.oriented)
+    whole = Recipe("eq", steps=LABEL_STEPS, rate=LABEL_RATE, oriented=test.oriented)
     feed = open_feed([lab.own_data], whole)  # a share would choose its own scale, and then two things would differ
-    part = replace(
+    whole = replace(
         whole, scale=feed.recipe.scale, crop=feed.recipe.crop, invert=has_both_polarities(feed.sets[0].training)
     )
     for fraction in FRACTIONS:
-        recipe = whole if fraction == 1 else replace(part, fraction=fraction)
+        recipe = replace(whole, fraction=fraction)
         runs = [lab.runs(lab.own_data, replace(recipe, arch=kind), _measure_on(test)) for kind in KINDS]
         scores = [spread(own, f"{name}/ap50_95") for name in _labelled_classes(test) for own in runs]
         rows.append([spread(runs[0], "objects", 0), *scores])

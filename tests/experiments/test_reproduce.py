@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -30,23 +31,26 @@ def reproduce(cli, tmp_path, monkeypatch):
     )
 
 
-def test_experiments_share_their_runs_and_keep_their_tables(reproduce, tmp_path, monkeypatch):
+def test_experiments_keep_their_runs_and_their_tables(reproduce, tmp_path, monkeypatch):
     labels = reproduce("labels")
     assert labels.code == 0 and labels.out == (tmp_path / "labels.md").read_text()
     assert [line.split(" | ")[0] for line in labels.out.splitlines()[4:]] == ["| 20", "| 40"]
     records = sorted((tmp_path / "runs").glob("*.json"))
     assert len(records) == 4
-    shares = [recipe for path in records if (recipe := json.loads(path.read_text())["recipe"])["fraction"] < 1]
-    assert [(each["scale"], each["crop"]) for each in shares] == [(1.5, 128)] * 2  # as all the labels choose
+    recipes = [json.loads(path.read_text())["recipe"] for path in records]
+    assert {(each.pop("arch"), each.pop("fraction")) for each in recipes} == set(product(("yolo", "eq"), (0.5, 1)))
+    assert recipes == [recipes[0]] * 4  # nothing else differs
+    assert (recipes[0]["scale"], recipes[0]["crop"]) == (1.5, 128)  # as all the labels choose
+    assert reproduce("rotated").code == 0
 
     monkeypatch.setattr(lab, "train", None)  # nothing below may train
     assert reproduce("labels").out == labels.out
     assert "--overwrite" in reproduce("labels", "--seed", 1).err
-    for path in records:
+    for path in (tmp_path / "runs").glob("*.json"):
         record = json.loads(path.read_text())
         record["figures"]["bar/ap50"] = {"yolo": 0.25, "eq": 0.75}[record["recipe"]["arch"]]
         path.write_text(json.dumps(record))
-    table = reproduce("rotated").out
+    table = reproduce("rotated", "--overwrite").out
     assert "| bar | YOLOv8 | 0.250 |" in table and "| bar | Eq-YOLO | 0.750 |" in table
 
     (tmp_path / "bars" / "labels" / "train" / "0.txt").write_text("")
