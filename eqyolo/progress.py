@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 Progress = Callable[[int, int], None]  # steps done, steps in all
+Say = Callable[[str], None]  # gets one line for the user
 
 
 def printable(text: str) -> str:

@@ -1,6 +1,6 @@
 """A whole audit: sample, estimate, run, summarise, judge, write."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -28,13 +28,11 @@ from eqyolo.data.dataset import Dataset, Item
 from eqyolo.errors import EqyoloError
 from eqyolo.files import claim_outputs, write_file
 from eqyolo.inference.model import Model
-from eqyolo.progress import Progress, silent
+from eqyolo.progress import Progress, Say, silent
 from eqyolo.replicas import join_replicas
 
 DEFAULTS = AuditSettings()
 LONG_SECONDS = 600
-
-Say = Callable[[str], None]
 
 
 def audit(

@@ -84,7 +84,7 @@ def views(rounds: int, given: Sequence[Model]) -> Iterator[Timing]:
     for name, view in VIEWS.items():
         if not all(map(view.why_not, pair)):
             work = partial(eqyolo.look_inside, pair, view=name, angle=30)
-            seconds = [seconds_of(partial(work, survey_picture(size))) for size in SIZES]
+            seconds = _on_both_sizes(work, 1)
             yield Timing(f"view {name}", "Python", *seconds[: 1 if name == "costs" else 2])  # it keeps its figures
     yield Timing(f"view {ANIMATION}", "Python", *_on_both_sizes(partial(eqyolo.animate_turn, pair), 1))
 

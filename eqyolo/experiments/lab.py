@@ -14,7 +14,7 @@ from eqyolo.errors import EqyoloError
 from eqyolo.files import claim_outputs, write_file
 from eqyolo.inference.loading import load
 from eqyolo.inference.model import Model
-from eqyolo.progress import Progress, silent
+from eqyolo.progress import Progress, Say, silent
 from eqyolo.training.datasets import fingerprint, training_split
 from eqyolo.training.history import curve_paths
 from eqyolo.training.recipe import Recipe
@@ -77,7 +77,7 @@ class Lab:
     models: Sequence[str] = ()
     device: str = "auto"
     progress: Progress = silent
-    say: Callable[[str], None] = print
+    say: Say = print
     may_train: bool = True
 
     @property

@@ -22,7 +22,7 @@ from eqyolo.inference.loading import model_of
 from eqyolo.inference.runtime import torch_device
 from eqyolo.models.checkpoint import Checkpoint, save_checkpoint
 from eqyolo.models.sources import locate
-from eqyolo.progress import Progress, notebook_progress, say
+from eqyolo.progress import Progress, Say, notebook_progress, say
 from eqyolo.replicas import Replicas, join_replicas
 from eqyolo.training.datasets import fingerprint
 from eqyolo.training.feed import Feed, open_feed
@@ -36,8 +36,6 @@ from eqyolo.training.trainer import Trainer
 SAVE_EVERY_SECONDS = 15.0
 VALIDATIONS = 5
 MIN_STEPS_BETWEEN_VALIDATIONS = 200
-
-Say = Callable[[str], None]
 
 
 def train(
@@ -161,13 +159,13 @@ class _Run:
     def finish(self, progress: Progress, say: Say) -> None:
         """Take the steps that are left, and write the model."""
         recipe, history, replicas = self.feed.recipe, self.history, self.trainer.replicas
-        said = set(notes := self.feed.notes)
-        for note in (*notes, self.feed.summary):
+        for note in (*self.feed.notes, self.feed.summary):
             say(note)
         if history.losses:
             say(f"Resuming at step {len(history.losses)} of {recipe.steps}.")
         between_validations = max(recipe.steps // VALIDATIONS, MIN_STEPS_BETWEEN_VALIDATIONS)
         saved_at = -float("inf")
+        said: set[str] = set()
         for step in range(len(history.losses), recipe.steps):
             if replicas.leads and time.monotonic() - saved_at >= SAVE_EVERY_SECONDS:
                 write_run(resume_path(self.out), self.version, self.settings, history, self.trainer.state())

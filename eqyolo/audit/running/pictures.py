@@ -18,7 +18,7 @@ from eqyolo.data.dataset import Item
 from eqyolo.data.labels import Labels
 from eqyolo.errors import EqyoloError
 from eqyolo.inference.affine import Size
-from eqyolo.progress import Progress
+from eqyolo.progress import Progress, Say
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +42,7 @@ def run_pictures(
     plan: Plan,
     settings: AuditSettings,
     progress: Progress,
-    say: Callable[[str], None],
+    say: Say,
 ) -> list[PictureResult]:
     """Write the records that the journals lack. One is matched and written while the next one's passes run.
 
